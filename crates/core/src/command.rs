@@ -32,12 +32,12 @@ pub enum Command {
         reason: Option<Text>,
         if_seq: Option<u64>,
     },
-    /// Gives [`Outcome::Claim`], as do the next three. `queued` says that the gate may hold a copy
+    /// Gives [`Outcome::Claim`], as do the next three. `maybe_reserved` says that the gate may hold a copy
     /// of this grab, so a refusal must be recorded, or the copy could be granted later.
     Grab {
         id: ClaimId,
         grab: Grab,
-        queued: bool,
+        maybe_reserved: bool,
     },
     Assign(Assign),
     /// `by` is the worker whose token asks, or `None` for the platform.
@@ -48,7 +48,7 @@ pub enum Command {
         by: Option<WorkerId>,
     },
     /// Rejects a reservation that can never be processed, and keeps `entry` as a dead letter.
-    Bury {
+    DeadLetter {
         claim: ClaimId,
         order: OrderId,
         worker: WorkerId,

@@ -9,7 +9,7 @@ use grabd_core::{
 use tokio::sync::oneshot;
 use tokio::time::{Instant, timeout_at};
 
-use crate::gateway::{Contender, reservation_job};
+use crate::gate_client::{Contender, reservation_job};
 use crate::metrics::{Path, Stage};
 use crate::node::Node;
 use crate::shield::{Admitted, Pass};
@@ -17,10 +17,10 @@ use crate::writer::Job;
 use crate::{Engine, Error, Result};
 
 /// The contract's limit on waiting for a grab's commit.
-const GRAB_PATIENCE: Duration = Duration::from_secs(2);
+const GRAB_TIMEOUT: Duration = Duration::from_secs(2);
 /// How much of that a grab spends waiting for its rivals.
-const RIVAL_PATIENCE: Duration = Duration::from_secs(1);
-const COMMAND_PATIENCE: Duration = Duration::from_secs(8);
+const RIVAL_TIMEOUT: Duration = Duration::from_secs(1);
+const COMMAND_TIMEOUT: Duration = Duration::from_secs(8);
 
 impl Engine {
     /// Gives a claim that is confirmed, completed or waiting; or with `respond_async`, pending.
@@ -68,17 +68,17 @@ impl Engine {
             Command::Assign(assign) => assign.replace,
             _ => None,
         };
-        let retry = target.zip(node.gateway.as_ref().map(|_| request.clone()));
+        let retry = target.zip(node.gate_client.as_ref().map(|_| request.clone()));
         let mut result = node.execute(pool, request).await;
         if let (Err(Error::Refused(Refusal::NotFound(Thing::Claim))), Some((claim, request))) =
             (&result, retry)
         {
-            node.hasten(pool, claim).await;
+            node.deliver_pending(pool, claim).await;
             result = node.execute(pool, request).await;
         }
-        if let (Ok(_), Some(gateway)) = (&result, &node.gateway) {
+        if let (Ok(_), Some(gate_client)) = (&result, &node.gate_client) {
             // So that a grab through another node, right after our reply, meets a gate that knows.
-            gateway.flush(node, pool).await;
+            gate_client.flush(node, pool).await;
         }
         result
     }
@@ -86,9 +86,9 @@ impl Engine {
 
 impl Node {
     fn path(&self) -> Path {
-        match &self.gateway {
+        match &self.gate_client {
             None => Path::Direct,
-            Some(gateway) if gateway.is_up() => Path::Gate,
+            Some(gate_client) if gate_client.is_up() => Path::Gate,
             Some(_) => Path::Fallback,
         }
     }
@@ -100,11 +100,11 @@ impl Node {
             match self.shield.enter(pool, grab, self.clock.now(), arrived.is_none()) {
                 Admitted::Refused(refusal) => return Err(refusal.into()),
                 Admitted::Go(pass) => {
-                    return Ok((pass, arrived.unwrap_or_else(Instant::now) + GRAB_PATIENCE));
+                    return Ok((pass, arrived.unwrap_or_else(Instant::now) + GRAB_TIMEOUT));
                 }
                 Admitted::Wait(woken) => {
                     let _ =
-                        timeout_at(*arrived.insert(Instant::now()) + RIVAL_PATIENCE, woken).await;
+                        timeout_at(*arrived.insert(Instant::now()) + RIVAL_TIMEOUT, woken).await;
                 }
             }
         }
@@ -121,13 +121,13 @@ impl Node {
         deadline: Instant,
         path: &mut Path,
     ) -> (Result<Outcome>, Stage) {
-        let Pass { ticket, look, screened } = pass;
-        if let Some(ticket) = look {
+        let Pass { guard, look, screened } = pass;
+        if let Some(guard) = look {
             let request = Command::Look(grab.order.clone()).into();
             self.writer.submit(
                 self,
                 pool,
-                [Job { ticket: Some(ticket), deadline: Some(deadline), ..Job::new(request) }],
+                [Job { guard: Some(guard), deadline: Some(deadline), ..Job::new(request) }],
             );
         }
         *path = self.path();
@@ -142,14 +142,14 @@ impl Node {
             cause,
             respond_async,
             reply,
-            ticket,
+            guard,
             deadline,
         };
-        match (&self.gateway, *path, screened) {
-            (Some(gateway), Path::Gate, Some(screened)) => {
-                gateway.claim(self, pool, contender, screened)
+        match (&self.gate_client, *path, screened) {
+            (Some(gate_client), Path::Gate, Some(screened)) => {
+                gate_client.claim(self, pool, contender, screened)
             }
-            (Some(gateway), Path::Fallback, _) if !gateway.pace_fallback().await => {
+            (Some(gate_client), Path::Fallback, _) if !gate_client.pace_fallback().await => {
                 return (Err(Error::Overloaded), Stage::Gate);
             }
             _ => {
@@ -164,7 +164,7 @@ impl Node {
 
     pub async fn execute(&self, pool: &PoolId, request: Request) -> Result<Outcome> {
         let (reply, answer) = oneshot::channel();
-        let deadline = Instant::now() + COMMAND_PATIENCE;
+        let deadline = Instant::now() + COMMAND_TIMEOUT;
         self.writer.submit(
             self,
             pool,
@@ -178,9 +178,9 @@ impl Node {
     }
 
     /// If the claim is pending, puts it in the writer's queue ahead of whatever comes next.
-    async fn hasten(&self, pool: &PoolId, claim: ClaimId) {
-        if let Some(gateway) = &self.gateway
-            && let Some(entry) = gateway.find(pool, claim).await
+    async fn deliver_pending(&self, pool: &PoolId, claim: ClaimId) {
+        if let Some(gate_client) = &self.gate_client
+            && let Some(entry) = gate_client.find(pool, claim).await
         {
             self.writer.submit(self, pool, reservation_job(entry));
         }

@@ -14,7 +14,7 @@ use crate::shield::Sighting;
 
 /// Three polls fit in the time that the shield may be behind, so one slow poll costs nothing.
 const EVERY: Duration = Duration::from_millis(70);
-const PATIENCE: Duration = Duration::from_millis(1800);
+const TIMEOUT: Duration = Duration::from_millis(1800);
 /// Events read in one poll. A pool that doesn't fit starts over.
 const MOST_EVENTS: u64 = 50_000;
 
@@ -30,8 +30,8 @@ pub(crate) async fn run(node: Arc<Node>) {
 }
 
 async fn timely<T>(read: impl Future<Output = Result<T>>) -> Result<T> {
-    let silent = |_| Error::Unavailable(format!("no answer within {PATIENCE:?}"));
-    timeout(PATIENCE, read).await.map_err(silent)?
+    let silent = |_| Error::Unavailable(format!("no answer within {TIMEOUT:?}"));
+    timeout(TIMEOUT, read).await.map_err(silent)?
 }
 
 /// At start-up no pool's past is read.

@@ -1,19 +1,19 @@
 //! One node of grabd, without HTTP. Internal: users are offered HTTP, not this interface.
 //!
 //! ```text
-//! grab → shield → gateway (Redis) ─→ writer → ledger
+//! grab → shield → gate client (Redis) ─→ writer → ledger
 //!           └───── direct path ────→
 //! ```
 //!
 //! Behind that path the follower keeps the shield up with other nodes' commits, timers turn due
-//! times into commands, and the gateway's keeper mends the gate and drains its queue.
+//! times into commands, and the gate client's keeper mends the gate and drains its queue.
 
 mod clock;
 mod commands;
 mod config;
 mod error;
 mod follower;
-mod gateway;
+mod gate_client;
 mod health;
 mod log;
 pub mod metrics;
@@ -80,7 +80,7 @@ impl Engine {
         let node = Arc::new(Node::new(ledger, gate, options, seed, Handle::current()));
         follower::poll(&node, true).await.map_err(unusable)?;
         writer::start(&node);
-        gateway::start(&node).await;
+        gate_client::start(&node).await;
         node.spawn(follower::run(node.clone()));
         node.spawn(timers::run(node.clone()));
         operations::start(&node);
@@ -114,7 +114,8 @@ impl Engine {
         let node = &self.node;
         let _ = tokio::time::timeout(DRAIN, async {
             while node.health.ledger_is_up()
-                && !(node.writer.is_idle() && node.gateway.as_ref().is_none_or(|it| it.is_idle()))
+                && !(node.writer.is_idle()
+                    && node.gate_client.as_ref().is_none_or(|it| it.is_idle()))
             {
                 tokio::time::sleep(Duration::from_millis(5)).await;
             }
@@ -131,13 +132,13 @@ impl Engine {
     pub fn health(&self) -> Health {
         Health {
             ledger: self.node.health.ledger_is_up(),
-            gate: self.node.gateway.as_ref().map(|it| it.is_up()),
+            gate: self.node.gate_client.as_ref().map(|it| it.is_up()),
         }
     }
 
     /// Where the ledger and the gate are, with no secret.
     pub fn describe(&self) -> (String, Option<String>) {
-        (self.node.ledger.describe(), self.node.gateway.as_ref().map(|it| it.gate.describe()))
+        (self.node.ledger.describe(), self.node.gate_client.as_ref().map(|it| it.gate.describe()))
     }
 
     /// The ledger's time, with no IO.

@@ -140,9 +140,9 @@ impl Metrics {
             self.connections_in_use.get_or_create(&[("purpose", purpose)]).set(usage.in_use as i64);
             self.connections_max.get_or_create(&[("purpose", purpose)]).set(usage.size as i64);
         }
-        if let Some(gateway) = &node.gateway {
-            let (entries, oldest) = gateway.backlog();
-            self.breaker_open.set((!gateway.is_up()).into());
+        if let Some(gate_client) = &node.gate_client {
+            let (entries, oldest) = gate_client.backlog();
+            self.breaker_open.set((!gate_client.is_up()).into());
             self.backlog.set(entries as i64);
             self.backlog_oldest_seconds
                 .set(oldest.map_or(0.0, |at| node.clock.now().ms_since(at) as f64 / 1000.0));

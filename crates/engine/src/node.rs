@@ -14,7 +14,7 @@ use tokio_util::sync::CancellationToken;
 
 use crate::Options;
 use crate::clock::Clock;
-use crate::gateway::Gateway;
+use crate::gate_client::GateClient;
 use crate::health::LedgerHealth;
 use crate::metrics::Metrics;
 use crate::shield::Shield;
@@ -25,7 +25,7 @@ pub(crate) struct Node {
     pub ledger: Ledger,
     pub shield: Arc<Shield>,
     pub writer: Writer,
-    pub gateway: Option<Gateway>,
+    pub gate_client: Option<GateClient>,
     pub clock: Clock,
     pub health: LedgerHealth,
     pub metrics: Metrics,
@@ -52,7 +52,7 @@ impl Node {
         Self {
             shield: Arc::new(Shield::new()),
             writer: Writer::default(),
-            gateway: gate.map(|gate| Gateway::new(gate, options.fallback_per_s)),
+            gate_client: gate.map(|gate| GateClient::new(gate, options.fallback_per_s)),
             clock: Clock::new(),
             health: LedgerHealth::new(),
             metrics: Metrics::default(),

@@ -19,7 +19,7 @@ pub use scripts::RedisGate;
 /// The most grabs in one call, which keeps Redis from stalling.
 pub const CLAIMS_PER_CALL: usize = 256;
 /// How long a rebuild that has gone quiet keeps others from starting.
-pub const REBUILD_PATIENCE_MS: u64 = 3000;
+pub const REBUILD_TIMEOUT_MS: u64 = 3000;
 
 /// The call may or may not have run.
 #[derive(Clone, Debug, thiserror::Error)]

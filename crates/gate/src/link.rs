@@ -22,7 +22,7 @@ use crate::target::{Address, Target, Topology};
 use crate::{Error, Result};
 
 /// Short enough that grabs reach the direct path within a second of Redis going quiet.
-const PATIENCE: Duration = Duration::from_millis(750);
+const TIMEOUT: Duration = Duration::from_millis(750);
 const MAX_HOPS: usize = 8;
 /// A deposed primary takes writes until a sentinel tells it otherwise, so we ask them too.
 const SENTINEL_REFRESH: Duration = Duration::from_secs(1);
@@ -59,10 +59,10 @@ impl Link {
     pub async fn send(&self, tag: &str, command: &Cmd, script: Option<&str>) -> Result<Value> {
         let (seed, mut address) = (self.seed.load(Ordering::Relaxed), None);
         let error =
-            match timeout(PATIENCE, self.route(tag, command, script, seed, &mut address)).await {
+            match timeout(TIMEOUT, self.route(tag, command, script, seed, &mut address)).await {
                 Ok(Ok(value)) => return Ok(value),
                 Ok(Err(error)) => error,
-                Err(_) => Error(format!("no answer within {PATIENCE:?}")),
+                Err(_) => Error(format!("no answer within {TIMEOUT:?}")),
             };
         // Whatever went wrong, the next command finds its server afresh.
         self.seed.store(seed.wrapping_add(1), Ordering::Relaxed);
@@ -168,7 +168,7 @@ impl Link {
                 .await?;
             named.ok_or_else(|| Error(format!("the sentinel knows no master named {name:?}")))
         };
-        let answer = timeout(PATIENCE / 3, ask)
+        let answer = timeout(TIMEOUT / 3, ask)
             .await
             .unwrap_or(Err(Error("the sentinel did not answer".into())));
         let mut primary = self.primary.lock();

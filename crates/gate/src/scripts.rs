@@ -17,7 +17,7 @@ use redis::{Cmd, FromRedisValue, Value};
 use crate::link::Link;
 use crate::target::Target;
 use crate::{
-    Answer, ClaimCall, Entry, Error, Field, Gate, Projection, Queue, REBUILD_PATIENCE_MS, Reading,
+    Answer, ClaimCall, Entry, Error, Field, Gate, Projection, Queue, REBUILD_TIMEOUT_MS, Reading,
     RebuildStep, Result, Values,
 };
 
@@ -151,7 +151,7 @@ impl Gate for RedisGate {
 
     async fn rebuild(&self, pool: &PoolId, step: &RebuildStep) -> Result<bool> {
         let arguments = |command: &mut Cmd| {
-            command.arg(step.token).arg(step.number).arg(step.now.0).arg(REBUILD_PATIENCE_MS);
+            command.arg(step.token).arg(step.number).arg(step.now.0).arg(REBUILD_TIMEOUT_MS);
             values(command, &step.values);
             if let Some((position, floor)) = &step.finish {
                 command.arg(position_text(position)).arg(floor);

@@ -8,7 +8,7 @@ pub use reqwest::Method;
 use reqwest::header::{AUTHORIZATION, HeaderMap, HeaderName};
 use serde_json::{Value, json};
 
-use crate::wait::PATIENCE;
+use crate::wait::TIMEOUT;
 
 /// An id as one segment of a path, or one value of a query.
 pub fn escape(id: &str) -> String {
@@ -77,7 +77,7 @@ impl Client {
             http: http.build().expect("build a client"),
             base: base.into(),
             headers: HeaderMap::new(),
-            timeout: PATIENCE,
+            timeout: TIMEOUT,
         }
     }
 

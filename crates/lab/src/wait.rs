@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-pub const PATIENCE: Duration = Duration::from_secs(90);
+pub const TIMEOUT: Duration = Duration::from_secs(90);
 const PAUSE: Duration = Duration::from_millis(20);
 
 /// What one look at a condition gives: `true` or `Some` ends the wait.
@@ -32,7 +32,7 @@ pub async fn eventually<O: Outcome>(what: &str, mut look: impl AsyncFnMut() -> O
         if let Some(value) = look().await.reached() {
             return value;
         }
-        assert!(start.elapsed() < PATIENCE, "gave up waiting until {what}");
+        assert!(start.elapsed() < TIMEOUT, "gave up waiting until {what}");
         tokio::time::sleep(PAUSE).await;
     }
 }
@@ -44,7 +44,7 @@ pub fn wait_until<O: Outcome>(what: &str, mut look: impl FnMut() -> O) -> O::Val
         if let Some(value) = look().reached() {
             return value;
         }
-        assert!(start.elapsed() < PATIENCE, "gave up waiting until {what}");
+        assert!(start.elapsed() < TIMEOUT, "gave up waiting until {what}");
         std::thread::sleep(PAUSE);
     }
 }

@@ -49,7 +49,7 @@ impl Connections {
             session,
             used: false,
             open: false,
-            patience: ROUND_TRIP,
+            timeout: ROUND_TRIP,
             _permit: permit,
         })
     }
@@ -77,7 +77,7 @@ pub struct Lease<'a> {
     /// Inside a transaction.
     open: bool,
     /// How long one round trip may take.
-    pub patience: Duration,
+    pub timeout: Duration,
     _permit: SemaphorePermit<'a>,
 }
 
@@ -111,9 +111,9 @@ impl Lease<'_> {
         mut session: Box<dyn Session>,
         ops: &Arc<[Op]>,
     ) -> Result<Result<Vec<Rows>>> {
-        let result = timeout(self.patience, session.run(ops.clone())).await.map_err(|_| {
+        let result = timeout(self.timeout, session.run(ops.clone())).await.map_err(|_| {
             self.from.idle.lock().clear();
-            silent(self.patience)
+            silent(self.timeout)
         })?;
         if result.is_ok() {
             self.open = ops.iter().fold(self.open, |open, op| match op {

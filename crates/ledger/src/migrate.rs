@@ -8,7 +8,7 @@ use crate::{Error, Ledger, Result, row};
 
 pub const SCHEMA_VERSION: usize = 1;
 
-const PATIENCE: Duration = Duration::from_secs(3600);
+const TIMEOUT: Duration = Duration::from_secs(3600);
 
 fn latest() -> Op {
     Query::new(&VERSIONS).last(1, &["version"])
@@ -46,7 +46,7 @@ impl Ledger {
 
         let plan = self.connector.migrations();
         let mut lease = self.upkeep.lease().await?;
-        lease.patience = PATIENCE;
+        lease.timeout = TIMEOUT;
         let create = "CREATE TABLE IF NOT EXISTS grabd_schema (version BIGINT PRIMARY KEY)";
         lease.run(vec![Op::Begin, Op::Script(format!("{}{create}", plan.lock))]).await?;
         let found = version(&lease.run(vec![latest()]).await?[0])?;

@@ -6,8 +6,8 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use grabd_core::{ClaimId, OrderId, PoolId, Position, Time, WorkerId};
 use grabd_gate::{
-    Answer, Attempt, ClaimCall, Entry, Field, Gate, Projection, Queue, REBUILD_PATIENCE_MS,
-    Reading, RebuildStep, Result, Values,
+    Answer, Attempt, ClaimCall, Entry, Field, Gate, Projection, Queue, REBUILD_TIMEOUT_MS, Reading,
+    RebuildStep, Result, Values,
 };
 use parking_lot::Mutex;
 
@@ -67,7 +67,7 @@ impl MemoryGate {
         self.with(pool, |keys| keys.store(&Values { fields, ..Values::default() }));
     }
 
-    pub fn queued(&self, pool: &PoolId) -> Vec<Entry> {
+    pub fn entries(&self, pool: &PoolId) -> Vec<Entry> {
         self.with(pool, |keys| keys.queue.values().cloned().collect())
     }
 
@@ -172,7 +172,7 @@ impl Keys {
     fn rebuild(&mut self, step: &RebuildStep) -> bool {
         let latest = self.state.rebuild;
         if step.number == 0 {
-            if latest.is_some_and(|(.., at)| at.0.abs_diff(step.now.0) < REBUILD_PATIENCE_MS) {
+            if latest.is_some_and(|(.., at)| at.0.abs_diff(step.now.0) < REBUILD_TIMEOUT_MS) {
                 return false;
             }
             (self.state, self.seats) = (State::default(), Some(BTreeSet::new()));

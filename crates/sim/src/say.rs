@@ -31,12 +31,16 @@ pub fn publish(order: &str, slots: u32, terms: &str) -> Command {
 }
 
 pub fn grab(claim: u64, order: &str, worker: &str) -> Command {
-    Command::Grab { id: claim_id(claim), grab: Grab::new(id(order), id(worker)), queued: false }
+    Command::Grab {
+        id: claim_id(claim),
+        grab: Grab::new(id(order), id(worker)),
+        maybe_reserved: false,
+    }
 }
 
 pub fn wait(claim: u64, order: &str, worker: &str) -> Command {
     let grab = Grab { wait: true, ..Grab::new(id(order), id(worker)) };
-    Command::Grab { id: claim_id(claim), grab, queued: false }
+    Command::Grab { id: claim_id(claim), grab, maybe_reserved: false }
 }
 
 pub fn assign(claim: u64, order: &str, worker: &str, replace: Option<ClaimId>) -> Command {

@@ -21,7 +21,7 @@ use crate::workload::{HERE, Workload};
 use crate::world::{Node, Setup, World};
 
 const STEPS: usize = 160;
-/// Long enough for late calls, a dead node's lock, a rebuild's patience and the keeper's round.
+/// Long enough for late calls, a dead node's lock, a rebuild's timeout and the keeper's round.
 const RECOVERY_MS: u64 = 10_000;
 
 pub struct Report {
@@ -284,7 +284,7 @@ impl Run {
                 let command = Command::Grab {
                     id: self.pools[pool].1.next_id(),
                     grab: self.newcomer(order),
-                    queued: false,
+                    maybe_reserved: false,
                 };
                 self.send(node, pool, command, false).await;
             }

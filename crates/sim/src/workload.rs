@@ -124,7 +124,7 @@ impl Workload {
     pub fn command(&mut self, now: Time) -> Command {
         use ClaimAction::{Complete, Release, Renew, Revoke, Start};
         match self.rng.u8(..100) {
-            0..52 => Command::Grab { id: self.next_id(), grab: self.grab(), queued: false },
+            0..52 => Command::Grab { id: self.next_id(), grab: self.grab(), maybe_reserved: false },
             52..74 => {
                 let actions = [Release, Release, Release, Complete, Complete, Revoke, Renew, Start];
                 let action = actions[self.rng.usize(..actions.len())];

@@ -46,10 +46,10 @@ impl Sink {
     }
 
     pub async fn send(&self, messages: &[Message]) -> Result<(), Failure> {
-        let patience = self.plan.timeout;
-        let sent = timeout(patience, self.plan.transport.send(messages))
+        let time_limit = self.plan.timeout;
+        let sent = timeout(time_limit, self.plan.transport.send(messages))
             .await
-            .unwrap_or_else(|_| Err(Failure::down(format!("no answer within {patience:?}"))));
+            .unwrap_or_else(|_| Err(Failure::down(format!("no answer within {time_limit:?}"))));
         match sent {
             Ok(()) => self.meters.delivered.inc_by(messages.len() as u64),
             Err(_) => self.meters.failures.inc(),

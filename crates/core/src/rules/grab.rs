@@ -8,12 +8,12 @@ use crate::{
 };
 
 impl Draft<'_> {
-    pub fn grab(&mut self, id: ClaimId, grab: &Grab, queued: bool) -> Step<Claim> {
+    pub fn grab(&mut self, id: ClaimId, grab: &Grab, maybe_reserved: bool) -> Step<Claim> {
         let known = self.find_claim(id)?;
         let mut claim = grab.pending(id, self.now);
         let Some(mut order) = self.find_order(&grab.order)? else {
             let refusal = Refusal::NotFound(Thing::Order);
-            if queued && known.is_none() {
+            if maybe_reserved && known.is_none() {
                 self.reject_alone(claim, refusal.code());
             }
             return Err(refusal.into());
@@ -21,7 +21,7 @@ impl Draft<'_> {
         self.close_draw_if_due(&mut order)?;
         let seated = self.current_seat(&mut order, &grab.worker)?;
         match (seated, known) {
-            (Some(seated), None) if queued => {
+            (Some(seated), None) if maybe_reserved => {
                 claim.duplicate_of = Some(seated.id);
                 self.reject(&mut order, claim, "duplicate")?;
                 Ok(seated)
@@ -30,7 +30,7 @@ impl Draft<'_> {
             (None, Some(_)) => Err(Refusal::for_ended(self.claim(id)?).into()),
             (None, None) => match self.judge(&order, grab, &claim) {
                 Ok(()) => self.grant(&mut order, grab, claim),
-                Err(Stop::Refused(refusal)) if queued => {
+                Err(Stop::Refused(refusal)) if maybe_reserved => {
                     self.reject(&mut order, claim, refusal.code())?;
                     Err(refusal.into())
                 }
@@ -131,7 +131,7 @@ impl Draft<'_> {
     }
 
     /// It leaves the order alone, since the order's row may be what cannot be processed.
-    pub fn bury(&mut self, claim: Claim, entry: &str, error: &str) -> Step<Claim> {
+    pub fn dead_letter(&mut self, claim: Claim, entry: &str, error: &str) -> Step<Claim> {
         if let Some(decided) = self.find_claim(claim.id)? {
             return Ok(decided);
         }

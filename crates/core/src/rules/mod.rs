@@ -67,7 +67,9 @@ pub fn needs(command: &Command, out: &mut Vec<Need>) {
         | Command::Cancel { order, .. }
         | Command::TickOrder(order)
         | Command::Look(order) => out.push(Need::Order(order.clone())),
-        Command::Act { claim, .. } | Command::Bury { claim, .. } | Command::TickClaim(claim) => {
+        Command::Act { claim, .. }
+        | Command::DeadLetter { claim, .. }
+        | Command::TickClaim(claim) => {
             out.push(Need::Claim(*claim));
         }
     }
@@ -113,14 +115,16 @@ fn decide(draft: &mut Draft, command: &Command) -> Result<Outcome, Stop> {
         Command::Publish(orders) => draft.publish(orders),
         Command::PatchOrder { order, patch, if_seq } => draft.patch_order(order, patch, *if_seq),
         Command::Cancel { order, reason, if_seq } => draft.cancel(order, reason.as_ref(), *if_seq),
-        Command::Grab { id, grab, queued } => draft.grab(*id, grab, *queued).map(Outcome::Claim),
+        Command::Grab { id, grab, maybe_reserved } => {
+            draft.grab(*id, grab, *maybe_reserved).map(Outcome::Claim)
+        }
         Command::Assign(assign) => draft.assign(assign).map(Outcome::Claim),
         Command::Act { claim, action, reason, by } => {
             draft.act(*claim, *action, reason.as_ref(), by.as_ref()).map(Outcome::Claim)
         }
-        Command::Bury { claim, order, worker, entry, error } => {
+        Command::DeadLetter { claim, order, worker, entry, error } => {
             let claim = crate::Claim::pending(*claim, order.clone(), worker.clone(), draft.now);
-            draft.bury(claim, entry, error).map(Outcome::Claim)
+            draft.dead_letter(claim, entry, error).map(Outcome::Claim)
         }
         Command::TickOrder(order) => draft.tick_order(order).map(|()| Outcome::Done),
         Command::TickClaim(claim) => draft.current_claim(*claim).map(|_| Outcome::Done),

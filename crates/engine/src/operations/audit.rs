@@ -8,7 +8,7 @@ use grabd_core::{ClaimId, OrderId, PoolId, WorkerId};
 use tokio::time::{Instant, sleep};
 
 use super::{gate_audit, ledger_audit};
-use crate::gateway::align;
+use crate::gate_client::align;
 use crate::node::Node;
 use crate::{Engine, Result};
 
@@ -119,17 +119,19 @@ impl<'a> Audit<'a> {
 
     async fn gate(&mut self, repair: bool) -> Result<()> {
         let (node, pool) = (self.node, self.pool);
-        let Some(gateway) = node.gateway.as_ref().filter(|gateway| gateway.is_up()) else {
+        let Some(gate_client) = node.gate_client.as_ref().filter(|gate_client| gate_client.is_up())
+        else {
             return Ok(());
         };
-        self.report.gate_checked = gate_audit::run(self, gateway).await?;
+        self.report.gate_checked = gate_audit::run(self, gate_client).await?;
         if repair {
             // Recounting holds Redis for as long as the queue is, so a long one is left to drain.
             let short =
-                gateway.noting(pool, gateway.gate.queue(pool, None, 1, false).await)?.len <= 1000;
-            gateway.noting(pool, gateway.gate.queue(pool, None, 1, short).await)?;
+                gate_client.noting(pool, gate_client.gate.queue(pool, None, 1, false).await)?.len
+                    <= 1000;
+            gate_client.noting(pool, gate_client.gate.queue(pool, None, 1, short).await)?;
             if self.gate_is_wrong {
-                align(node, gateway, pool, None).await?;
+                align(node, gate_client, pool, None).await?;
                 self.report.repaired = true;
             }
         }
@@ -159,7 +161,7 @@ pub(super) async fn watch_ledger(node: Arc<Node>) {
 }
 
 pub(super) async fn watch_gate(node: Arc<Node>) {
-    while node.gateway.is_some() {
+    while node.gate_client.is_some() {
         for pool in next_round(&node, GATE_EVERY).await {
             let mut audit = Audit::new(&node, &pool, true);
             note(&pool, audit.gate(true).await);

@@ -52,7 +52,7 @@ impl Engine {
         let grab = Body::read(entry)
             .map_or_else(|_| Grab::new(order.clone(), worker.clone()), |body| body.grab);
         let grab = Grab { reserved_at: None, ..grab };
-        let command = Command::Grab { id: self.new_claim_id(), grab, queued: false };
+        let command = Command::Grab { id: self.new_claim_id(), grab, maybe_reserved: false };
         match self.execute(pool, Request { command, cause }).await {
             Ok(Outcome::Claim(claim)) => Ok(Ok(claim)),
             Ok(_) => Err(Error::Broken("a grab gave no claim".into())),

@@ -9,18 +9,19 @@ use grabd_ledger::{row, schema};
 use super::ProblemKind::GateMismatch;
 use super::audit::Audit;
 use crate::Result;
-use crate::gateway::{Gateway, Pages};
+use crate::gate_client::{GateClient, Pages};
 
 /// A gate further behind than this is the keeper's business.
 const MOST_BEHIND: u64 = 50_000;
 
 /// False if the gate was in no state to be checked, and so in none to answer grabs either.
-pub(super) async fn run(audit: &mut Audit<'_>, gateway: &Gateway) -> Result<bool> {
+pub(super) async fn run(audit: &mut Audit<'_>, gate_client: &GateClient) -> Result<bool> {
     let (pool, ledger) = (audit.pool, &audit.node.ledger.readers);
     let Some(row) = ledger.pool(pool).await? else { return Ok(false) };
     let (mut pages, mut before) = (Pages::new(ledger, &row), row.position);
     while let Some(expected) = pages.next().await? {
-        let reading = gateway.noting(pool, gateway.gate.read(pool, &expected, None).await)?;
+        let reading =
+            gate_client.noting(pool, gate_client.gate.read(pool, &expected, None).await)?;
         if !compare(audit, before, &expected, &reading).await? {
             return Ok(false);
         }
@@ -32,8 +33,10 @@ pub(super) async fn run(audit: &mut Audit<'_>, gateway: &Gateway) -> Result<bool
     let mut cursor = Some("0".to_owned());
     while cursor.is_some() {
         let before = head(audit).await?;
-        let reading = gateway
-            .noting(pool, gateway.gate.read(pool, &Values::default(), cursor.as_deref()).await)?;
+        let reading = gate_client.noting(
+            pool,
+            gate_client.gate.read(pool, &Values::default(), cursor.as_deref()).await,
+        )?;
         let ghosts = ghosts(audit, &reading.values).await?;
         if !compare(audit, before, &ghosts, &reading).await? {
             return Ok(false);

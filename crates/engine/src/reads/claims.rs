@@ -15,8 +15,8 @@ impl Engine {
     pub async fn claim(&self, pool: &PoolId, id: ClaimId) -> Result<Claim> {
         let stored = async || Ok::<_, crate::Error>(self.readers()?.claim(pool, id).await?);
         let mut found = stored().await;
-        if let (Ok(None) | Err(_), Some(gateway)) = (&found, &self.node.gateway) {
-            if let Some(entry) = gateway.find(pool, id).await {
+        if let (Ok(None) | Err(_), Some(gate_client)) = (&found, &self.node.gate_client) {
+            if let Some(entry) = gate_client.find(pool, id).await {
                 return Ok(entry.pending());
             }
             // It may have left the gate for the ledger between the two reads.
@@ -51,11 +51,13 @@ impl Engine {
 
     async fn pending(&self, pool: &PoolId, filter: &ClaimFilter) -> Vec<Claim> {
         let wanted = filter.statuses.is_empty() || filter.statuses.contains(&ClaimStatus::Pending);
-        let Some(gateway) = self.node.gateway.as_ref().filter(|gateway| wanted && gateway.is_up())
+        let Some(gate_client) =
+            self.node.gate_client.as_ref().filter(|gate_client| wanted && gate_client.is_up())
         else {
             return Vec::new();
         };
-        let queue = gateway.noting(pool, gateway.gate.queue(pool, None, PENDING_SCAN, false).await);
+        let queue =
+            gate_client.noting(pool, gate_client.gate.queue(pool, None, PENDING_SCAN, false).await);
         let entries = queue.map(|queue| queue.entries).unwrap_or_default();
         entries.iter().map(Entry::pending).filter(|claim| filter.matches(claim)).collect()
     }

@@ -27,7 +27,7 @@ pub(super) struct Known {
     pub epoch: Epoch,
     pub fresh_until: Option<Instant>,
     /// This node's last transaction found the pool where the mirror had it, so the next may too.
-    pub undisturbed: bool,
+    pub sole_writer: bool,
     head: watch::Sender<Position>,
 }
 
@@ -149,7 +149,7 @@ impl Mirror {
         let head = self.pools.remove(&pool.id).map_or_else(watch::Sender::default, |old| old.head);
         head.send_replace(pool.position);
         self.changes.send_modify(|count| *count += 1);
-        let known = Known { pool, epoch: self.epochs, fresh_until: None, undisturbed: false, head };
+        let known = Known { pool, epoch: self.epochs, fresh_until: None, sole_writer: false, head };
         self.pools.insert(known.pool.id.clone(), known);
     }
 
@@ -163,13 +163,13 @@ impl Mirror {
     /// After a commit that may or may not have happened.
     pub fn doubt(&mut self, id: &PoolId) {
         if let Some(known) = self.pools.get_mut(id) {
-            (known.fresh_until, known.undisturbed) = (None, false);
+            (known.fresh_until, known.sole_writer) = (None, false);
         }
     }
 
-    pub fn set_undisturbed(&mut self, id: &PoolId, undisturbed: bool) {
+    pub fn set_sole_writer(&mut self, id: &PoolId, sole_writer: bool) {
         if let Some(known) = self.pools.get_mut(id) {
-            known.undisturbed = undisturbed;
+            known.sole_writer = sole_writer;
         }
     }
 

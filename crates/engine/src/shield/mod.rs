@@ -50,9 +50,9 @@ pub(crate) enum Admitted {
 }
 
 pub(crate) struct Pass {
-    pub ticket: Ticket,
+    pub guard: RaceGuard,
     /// Present if the order should be loaded too, and held until it is.
-    pub look: Option<Ticket>,
+    pub look: Option<RaceGuard>,
     /// The revision that the grab passed screening under, or 0; `None` if the gate can't judge it.
     pub screened: Option<u64>,
 }
@@ -142,9 +142,9 @@ impl Shield {
         }
         race.running += 1;
         let look = look && !std::mem::replace(&mut race.looking, true);
-        let ticket = |key, role| Ticket { shield: self.clone(), key, role };
-        let look = look.then(|| ticket(key.clone(), Role::Looking));
-        Admitted::Go(Pass { ticket: ticket(key, Role::Running), look, screened })
+        let guard = |key, role| RaceGuard { shield: self.clone(), key, role };
+        let look = look.then(|| guard(key.clone(), Role::Looking));
+        Admitted::Go(Pass { guard: guard(key, Role::Running), look, screened })
     }
 }
 
@@ -158,7 +158,7 @@ fn decided(races: &mut Races, pool: &PoolId, event: &Event) {
 }
 
 /// A grab's part in a race. Whoever decides the grab drops it, after updating the shield.
-pub(crate) struct Ticket {
+pub(crate) struct RaceGuard {
     shield: Arc<Shield>,
     key: (PoolId, OrderId),
     role: Role,
@@ -170,7 +170,7 @@ enum Role {
     Looking,
 }
 
-impl Ticket {
+impl RaceGuard {
     /// The gate has reserved a slot for the grab, which is enough to refuse its rivals.
     pub fn reserve(&mut self, worker: &WorkerId) {
         let State { mirror, races, .. } = &mut *self.shield.state.lock();
@@ -188,7 +188,7 @@ impl Ticket {
     }
 }
 
-impl Drop for Ticket {
+impl Drop for RaceGuard {
     fn drop(&mut self) {
         leave(&mut self.shield.state.lock().races, &self.key, &self.role);
     }

@@ -10,7 +10,7 @@ impl Mirror {
     /// it gives nothing, since rows that prove outdated cost a round trip under the lock.
     pub fn recall(&self, pool: &PoolId, requests: &[&Request]) -> Book {
         let mut book = Book::default();
-        let Some(known) = self.known(pool).filter(|known| known.undisturbed) else { return book };
+        let Some(known) = self.known(pool).filter(|known| known.sole_writer) else { return book };
         for request in requests {
             let Command::Grab { id, grab, .. } = &request.command else { continue };
             // Only an order that has ended can change with no event: by the sweep, or by retention.

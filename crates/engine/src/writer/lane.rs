@@ -156,7 +156,7 @@ fn remember(
         commits: &decided.missed,
         row: Some(row),
     });
-    node.shield.with(|mirror| mirror.set_undisturbed(id, known == Some(row.position)));
+    node.shield.with(|mirror| mirror.set_sole_writer(id, known == Some(row.position)));
     for verdict in &mut decided.verdicts {
         if let Ok(Outcome::Seen { order, seated }) = verdict {
             node.shield.with(|mirror| mirror.learn(id, row.position, order.clone(), seated.take()));
@@ -172,21 +172,21 @@ fn answer(node: &Arc<Node>, turn: &mut PoolTurn, decided: Decided) {
     let events = decided.commit.iter().flat_map(|commit| &commit.events);
     let wins = events.clone().filter(|event| event.kind == EventKind::ClaimConfirmed);
     node.metrics.claims_confirmed.inc_by(wins.count() as u64);
-    if let Some(gateway) = &node.gateway {
-        let queued: Vec<_> = done.iter().filter_map(Job::queued).collect();
+    if let Some(gate_client) = &node.gate_client {
+        let reservations: Vec<_> = done.iter().filter_map(Job::reservation).collect();
         let rejected = events
             .filter(|event| event.kind == EventKind::ClaimRejected)
             .filter_map(|event| event.claim.as_ref());
         node.metrics
             .pending_rejected
-            .inc_by(rejected.filter(|claim| queued.contains(&claim.id)).count() as u64);
-        if decided.commit.is_some() || !queued.is_empty() {
+            .inc_by(rejected.filter(|claim| reservations.contains(&claim.id)).count() as u64);
+        if decided.commit.is_some() || !reservations.is_empty() {
             // A no-op is settled too: its entry may be a late copy that nothing else would remove.
             let seq = decided.before.as_ref().map_or(0, |pool| pool.position.seq);
-            gateway.settle(
+            gate_client.settle(
                 node,
                 &turn.pool,
-                queued,
+                reservations,
                 decided.commit.as_ref().map_or(seq, |commit| commit.to.seq),
             );
         }
@@ -197,7 +197,7 @@ fn answer(node: &Arc<Node>, turn: &mut PoolTurn, decided: Decided) {
     for (job, verdict) in done.into_iter().zip(decided.verdicts) {
         let result = match verdict {
             // This refusal could not be recorded, so a queued copy might yet be granted.
-            Err(Refusal::NotFound(Thing::Pool)) if job.queued().is_some() => {
+            Err(Refusal::NotFound(Thing::Pool)) if job.reservation().is_some() => {
                 Err(Error::Unavailable)
             }
             // What refuses it may be its own first run, or may have come after that.
@@ -215,12 +215,17 @@ fn isolate(node: &Node, turns: &mut [PoolTurn], error: ledger::Error) {
     match turns {
         [PoolTurn { jobs, .. }] if jobs.len() == 1 => {
             let job = &mut jobs[0];
-            if let Command::Grab { id, grab, queued: true } = &job.request.command {
+            if let Command::Grab { id, grab, maybe_reserved: true } = &job.request.command {
                 tracing::error!(claim = %id, %error, "a reservation can never be processed, and becomes a dead letter");
                 let Entry { claim, order, worker, body, .. } =
                     Entry::new(*id, grab, &job.request.cause, Time::default());
-                job.request.command =
-                    Command::Bury { claim, order, worker, entry: body, error: error.to_string() };
+                job.request.command = Command::DeadLetter {
+                    claim,
+                    order,
+                    worker,
+                    entry: body,
+                    error: error.to_string(),
+                };
             } else {
                 fail(node, std::mem::take(jobs), &error.into());
             }

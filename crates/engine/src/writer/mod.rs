@@ -14,7 +14,7 @@ use tokio::time::Instant;
 use self::queue::Queue;
 use crate::metrics::Stage;
 use crate::node::Node;
-use crate::shield::Ticket;
+use crate::shield::RaceGuard;
 use crate::{Error, Result};
 
 /// In command weights: well under a second's work. Other commands get half, so that grabs come first.
@@ -25,7 +25,7 @@ pub(crate) type Reply = oneshot::Sender<(Result<Outcome>, Stage)>;
 pub(crate) struct Job {
     pub request: Request,
     pub reply: Option<Reply>,
-    pub ticket: Option<Ticket>,
+    pub guard: Option<RaceGuard>,
     /// When to give up on it. A reservation has none: it may have been called `pending`, and Redis
     /// may lose it, so it is kept until its verdict.
     pub deadline: Option<Instant>,
@@ -36,20 +36,21 @@ pub(crate) struct Job {
 impl Job {
     /// One that nobody waits for, and that is kept until its verdict.
     pub fn new(request: Request) -> Self {
-        Self { request, reply: None, ticket: None, deadline: None, in_doubt: false }
+        Self { request, reply: None, guard: None, deadline: None, in_doubt: false }
     }
 
     /// The claim whose entry may be in the gate's queue.
-    fn queued(&self) -> Option<ClaimId> {
+    fn reservation(&self) -> Option<ClaimId> {
         match self.request.command {
-            Command::Grab { id, queued: true, .. } | Command::Bury { claim: id, .. } => Some(id),
+            Command::Grab { id, maybe_reserved: true, .. }
+            | Command::DeadLetter { claim: id, .. } => Some(id),
             _ => None,
         }
     }
 
     pub fn finish(mut self, result: Result<Outcome>, stage: Stage) {
         // First, so that a client who has its answer finds the race without its grab.
-        self.ticket = None;
+        self.guard = None;
         if let Some(reply) = self.reply {
             let _ = reply.send((result, stage));
         }
@@ -84,7 +85,9 @@ impl Writer {
                     refused.push((job, Error::Overloaded));
                 }
                 // A repeat that nobody waits for adds nothing to the copy that is already here.
-                None if job.reply.is_none() && job.queued().is_some_and(|id| queue.keeps(id)) => {
+                None if job.reply.is_none()
+                    && job.reservation().is_some_and(|id| queue.keeps(id)) =>
+                {
                     refused.push((job, Error::Unavailable));
                 }
                 _ => queue.push(pool, job),

@@ -62,7 +62,7 @@ impl Queue {
     }
 
     pub fn count(&mut self, job: &Job) {
-        match job.queued().filter(|_| job.deadline.is_none()) {
+        match job.reservation().filter(|_| job.deadline.is_none()) {
             Some(id) => {
                 *self.kept.entry(id).or_default() += 1;
                 self.kept_jobs += 1;
@@ -73,7 +73,7 @@ impl Queue {
 
     /// For each job that is not going back in the queue.
     pub fn discount(&mut self, job: &Job) {
-        match job.queued().filter(|_| job.deadline.is_none()) {
+        match job.reservation().filter(|_| job.deadline.is_none()) {
             Some(id) => {
                 self.kept_jobs -= 1;
                 if let Some(more @ 2..) = self.kept.remove(&id) {

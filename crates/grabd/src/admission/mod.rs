@@ -35,7 +35,7 @@ pub struct Admission {
     pool_rate: Rate,
     total_rate: Rate,
     human_rate: Rate,
-    patience: Duration,
+    max_wait: Duration,
     metrics: Arc<Metrics>,
 }
 
@@ -57,7 +57,7 @@ impl Admission {
             pool_rate: Rate::per_second(limits.pool_per_s),
             total_rate: Rate::per_second(limits.total_per_s),
             human_rate: Rate::per_minute(limits.suspicious_per_min),
-            patience: Duration::from_millis(limits.pace_ms),
+            max_wait: Duration::from_millis(limits.pace_ms),
             metrics,
         })
     }
@@ -89,20 +89,20 @@ impl Admission {
         pool: &PoolId,
         worker: &WorkerId,
     ) -> Result<Duration, Problem> {
-        let (now, patience, ip) = (visit.began, self.patience, client_ip::subscriber(visit.ip));
+        let (now, max_wait, ip) = (visit.began, self.max_wait, client_ip::subscriber(visit.ip));
         let over = |reason, detail| move |wait| self.limited(reason, detail, wait);
         let waits = [
             self.worker_rate
-                .take(worker, now, patience)
+                .take(worker, now, max_wait)
                 .map_err(over("worker_rate", "over limits.worker_per_s"))?,
             self.ip_rate
-                .take(ip, now, patience)
+                .take(ip, now, max_wait)
                 .map_err(over("ip_rate", "over limits.ip_per_s"))?,
             self.pool_rate
-                .take(pool, now, patience)
+                .take(pool, now, max_wait)
                 .map_err(over("pool_rate", "over limits.pool_per_s"))?,
             self.total_rate
-                .take((), now, patience)
+                .take((), now, max_wait)
                 .map_err(over("total_rate", "over limits.total_per_s"))?,
         ];
         Ok(waits.into_iter().max().unwrap_or_default())

@@ -46,13 +46,13 @@ impl Rate {
         }
     }
 
-    /// Takes a turn and says how long to wait for it; or, if that is over `patience`, takes none and
+    /// Takes a turn and says how long to wait for it; or, if that is over `max_wait`, takes none and
     /// says when to come back.
     pub fn take(
         &self,
         key: impl Hash,
         now: Instant,
-        patience: Duration,
+        max_wait: Duration,
     ) -> Result<Duration, Duration> {
         if self.interval == 0 {
             return Ok(Duration::ZERO);
@@ -62,7 +62,7 @@ impl Rate {
         let Ok(due) = self.due.get_or_insert_with(&self.hasher.hash_one(key), fresh);
         let next = |due: u64| due.max(now) + self.interval;
         let wait = |due: u64| Duration::from_nanos((next(due) - now).saturating_sub(self.burst));
-        due.fetch_update(Relaxed, Relaxed, |due| (wait(due) <= patience).then(|| next(due)))
+        due.fetch_update(Relaxed, Relaxed, |due| (wait(due) <= max_wait).then(|| next(due)))
             .map(wait)
             .map_err(wait)
     }
@@ -84,7 +84,7 @@ mod tests {
     }
 
     #[test]
-    fn paces_through_a_queue_as_long_as_the_patience() {
+    fn paces_through_a_queue_as_long_as_the_most_wait() {
         let rate = Rate::per_second(100);
         let ms = Duration::from_millis;
         let turns: Vec<_> = (0..204).map(|_| rate.take("w", rate.epoch, ms(20))).collect();

@@ -33,7 +33,7 @@ const MAX_GRABS: u32 = 100_000_000;
 const MAX_WORKERS: u32 = 1_000_000;
 const MAX_ORDERS: u32 = 10_000_000;
 /// How long pending wins may go without a single new verdict.
-const VERDICT_PATIENCE: Duration = Duration::from_secs(10);
+const VERDICT_TIMEOUT: Duration = Duration::from_secs(10);
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -168,7 +168,7 @@ async fn settle(mut platform: Platform<'_>, plan: &Plan, tally: &Tally) -> Resul
         if check.unsettled < fewest {
             (fewest, since) = (check.unsettled, Instant::now());
         }
-        if check.unsettled == 0 || since.elapsed() > VERDICT_PATIENCE {
+        if check.unsettled == 0 || since.elapsed() > VERDICT_TIMEOUT {
             return Ok(check);
         }
         sleep(Duration::from_millis(200)).await;

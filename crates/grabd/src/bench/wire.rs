@@ -14,7 +14,7 @@ use tokio::{
 use tokio_rustls::TlsConnector;
 use url::{Position, Url};
 
-const PATIENCE: Duration = Duration::from_secs(15);
+const TIMEOUT: Duration = Duration::from_secs(15);
 const MAX_REPLY_BYTES: usize = 16 << 20;
 
 trait Stream: AsyncRead + AsyncWrite + Unpin + Send {}
@@ -95,7 +95,7 @@ pub struct Connection {
 
 impl Connection {
     pub async fn open(target: Arc<Target>) -> Result<Self> {
-        let stream = async { timeout(PATIENCE, target.connect()).await? }
+        let stream = async { timeout(TIMEOUT, target.connect()).await? }
             .await
             .with_context(|| format!("cannot connect to {}", target.authority))?;
         Ok(Self { target, stream: Some(stream), received: Vec::with_capacity(2048) })
@@ -103,7 +103,7 @@ impl Connection {
 
     pub async fn call(&mut self, request: &[u8]) -> Result<Reply<'_>> {
         let frame =
-            timeout(PATIENCE, self.exchange(request)).await.context("no answer in time")??;
+            timeout(TIMEOUT, self.exchange(request)).await.context("no answer in time")??;
         Ok(Reply { status: frame.status, body: &self.received[frame.body] })
     }
 

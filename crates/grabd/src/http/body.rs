@@ -30,8 +30,8 @@ where
     if body.size_hint().lower() > limit as u64 {
         return Err(too_large());
     }
-    let patience = app.settings.limits.body_timeout;
-    match tokio::time::timeout(patience, Limited::new(body, limit).collect()).await {
+    let time_limit = app.settings.limits.body_timeout;
+    match tokio::time::timeout(time_limit, Limited::new(body, limit).collect()).await {
         Ok(Ok(body)) => Ok(body.to_bytes()),
         Ok(Err(error)) if error.is::<LengthLimitError>() => Err(too_large()),
         Ok(Err(_)) => Err(Problem::new(Code::Malformed, "the body was cut short")),
@@ -39,7 +39,7 @@ where
             app.metrics.refused("body_timeout");
             Err(Problem::new(
                 Code::Malformed,
-                format!("the body did not arrive within {} ms", patience.as_millis()),
+                format!("the body did not arrive within {} ms", time_limit.as_millis()),
             ))
         }
     }

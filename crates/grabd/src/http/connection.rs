@@ -18,7 +18,7 @@ const LINGER: (Duration, Duration) = (Duration::from_millis(200), Duration::from
 /// stops reading.
 pub struct Connection {
     stream: TcpStream,
-    patience: Duration,
+    time_limit: Duration,
     stalled: Option<Pin<Box<Sleep>>>,
     closing: Option<(Pin<Box<Sleep>>, Instant)>,
     gauge: Gauge,
@@ -28,14 +28,14 @@ pub struct Connection {
 impl Connection {
     pub fn new(
         stream: TcpStream,
-        patience: Duration,
+        time_limit: Duration,
         gauge: Gauge,
         open: TaskTrackerToken,
     ) -> Self {
         // Fails only on a connection that is already gone.
         let _ = stream.set_nodelay(true);
         gauge.inc();
-        Self { stream, patience, stalled: None, closing: None, gauge, _open: open }
+        Self { stream, time_limit, stalled: None, closing: None, gauge, _open: open }
     }
 }
 
@@ -65,8 +65,8 @@ impl AsyncWrite for Connection {
             self.stalled = None;
             return Poll::Ready(written);
         }
-        let patience = self.patience;
-        ready!(self.stalled.get_or_insert_with(|| Box::pin(sleep(patience))).as_mut().poll(cx));
+        let time_limit = self.time_limit;
+        ready!(self.stalled.get_or_insert_with(|| Box::pin(sleep(time_limit))).as_mut().poll(cx));
         Poll::Ready(Err(io::ErrorKind::TimedOut.into()))
     }
 

@@ -65,8 +65,9 @@ pub async fn run(listener: TcpListener, front: Front) {
             turn_away(stream);
             continue;
         }
-        let (patience, gauge) = (app.settings.limits.body_timeout, app.metrics.connections.clone());
-        let connection = Connection::new(stream, patience, gauge, open.token());
+        let (time_limit, gauge) =
+            (app.settings.limits.body_timeout, app.metrics.connections.clone());
+        let connection = Connection::new(stream, time_limit, gauge, open.token());
         // A token of its own: polling a shared one would take one lock on every request of the node.
         let (front, builder, stopping) =
             (front.clone(), builder.clone(), app.stopping.child_token());

@@ -22,7 +22,7 @@ export const READ_KEY = "test-read-key-0123456789abcdef";
 export const MARKUP = `<img src=x onerror=alert(1)>"'&amp;/?#%2F 抢`;
 export const PHONE = { viewport: { width: 360, height: 740 } };
 /** Only a test that has already failed waits this long. */
-const PATIENCE_MS = 60_000;
+const TIMEOUT_MS = 60_000;
 
 const { GRABD_BIN = "../../../target/debug/grabd", CHROMIUM, WEB_FROM_DISK } = process.env;
 const env = {
@@ -44,7 +44,7 @@ after(() => browser?.close());
  * @param {() => unknown} look
  */
 export async function eventually(what, look) {
-  for (const end = Date.now() + PATIENCE_MS; !(await look()); await pause(50)) {
+  for (const end = Date.now() + TIMEOUT_MS; !(await look()); await pause(50)) {
     assert(Date.now() < end, `gave up waiting until ${what}`);
   }
 }
@@ -150,7 +150,7 @@ export function token(worker, pool) {
  */
 export async function open(t, address, options = {}) {
   const context = await browser.newContext({ locale: "en-GB", reducedMotion: "reduce", ...options });
-  context.setDefaultTimeout(PATIENCE_MS);
+  context.setDefaultTimeout(TIMEOUT_MS);
   const page = await context.newPage();
   /** @type {string[]} */
   const faults = [];

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, ensure};
 use grabd_lab::checker::now_ms;
 use grabd_lab::client::Method;
-use grabd_lab::wait::PATIENCE;
+use grabd_lab::wait::TIMEOUT;
 use grabd_lab::{Node, Value, json};
 use jiff::Timestamp;
 
@@ -50,7 +50,7 @@ pub async fn timers(url: &str, each: u32) -> Result<f64> {
     }
     let (start, mut after, mut latest_ms) = (Instant::now(), json!(0), 0);
     while !due_ms.is_empty() {
-        ensure!(start.elapsed() < PATIENCE, "{} timers never fired", due_ms.len());
+        ensure!(start.elapsed() < TIMEOUT, "{} timers never fired", due_ms.len());
         let route = format!("/events?after={after}&limit=1000&wait_ms=1000");
         let page = call(&pool, Method::GET, &route, Value::Null).await?;
         for event in page["items"].as_array().context("not a list")? {
@@ -84,7 +84,7 @@ pub async fn blocks(first: &str, second: &Node, each: u32) -> Result<f64> {
         let start = Instant::now();
         pool.client.put(&path, body).await.expect(200);
         while grab().await.code() != "blocked" {
-            ensure!(start.elapsed() < PATIENCE, "{path} never reached the second node");
+            ensure!(start.elapsed() < TIMEOUT, "{path} never reached the second node");
             tokio::time::sleep(Duration::from_millis(2)).await;
         }
         slowest = slowest.max(start.elapsed());

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, ensure};
 use futures_util::{StreamExt, TryStreamExt, stream};
 use grabd_lab::client::Method;
-use grabd_lab::wait::PATIENCE;
+use grabd_lab::wait::TIMEOUT;
 use grabd_lab::{Node, Value, json, token};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpStream;
@@ -104,6 +104,6 @@ async fn read_until(socket: &mut TcpStream, mark: &str) -> Result<Instant> {
         }
         Ok(Instant::now())
     };
-    let outcome = timeout(PATIENCE, read).await.unwrap_or_else(|late| Err(late.into()));
+    let outcome = timeout(TIMEOUT, read).await.unwrap_or_else(|late| Err(late.into()));
     outcome.with_context(|| format!("no {mark} in: {}", String::from_utf8_lossy(&bytes)))
 }

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, ensure};
 
 use grabd_lab::client::Method;
-use grabd_lab::wait::PATIENCE;
+use grabd_lab::wait::TIMEOUT;
 use grabd_lab::{API_KEY, Client, Pool, Value, json};
 
 /// A square of about 30 km, which a search of 3 km covers about 3% of.
@@ -77,7 +77,7 @@ pub async fn cancel(pool: &Pool) -> Result<(f64, f64)> {
         call(pool, Method::POST, "/orders/o0/cancel", json!({})).await?;
         // The order's own count says when the batches are done, without a scan of its claims.
         while call(pool, Method::GET, "/orders/o0", Value::Null).await?["held"] != 0 {
-            ensure!(start.elapsed() < PATIENCE, "the sale still has holders");
+            ensure!(start.elapsed() < TIMEOUT, "the sale still has holders");
             tokio::time::sleep(Duration::from_millis(50)).await;
         }
         anyhow::Ok(())

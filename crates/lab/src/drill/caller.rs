@@ -10,7 +10,7 @@ use serde::de::DeserializeOwned;
 
 use super::wire::Wire;
 use crate::checker::{Answer, Call, Command, History, now_ms};
-use crate::wait::PATIENCE;
+use crate::wait::TIMEOUT;
 
 pub const RETRY_PAUSE: Duration = Duration::from_millis(100);
 
@@ -103,14 +103,14 @@ impl Caller {
         let start = Instant::now();
         for node in node.. {
             match self.call(node, order, command.clone(), "", body).await {
-                Answer::Unknown if start.elapsed() < PATIENCE => {
+                Answer::Unknown if start.elapsed() < TIMEOUT => {
                     tokio::time::sleep(RETRY_PAUSE).await
                 }
                 Answer::Unknown => break,
                 answer => return answer,
             }
         }
-        panic!("no node answered {command:?} on {order} for {PATIENCE:?}")
+        panic!("no node answered {command:?} on {order} for {TIMEOUT:?}")
     }
 
     /// Repeats a request that the history has no use for, until it succeeds.
@@ -120,7 +120,7 @@ impl Caller {
         loop {
             match self.send(node, method, route, "", body).await {
                 Some((..300, reply)) => return parse(&reply),
-                None | Some((429 | 500.., _)) if start.elapsed() < PATIENCE => {
+                None | Some((429 | 500.., _)) if start.elapsed() < TIMEOUT => {
                     tokio::time::sleep(RETRY_PAUSE).await
                 }
                 reply => panic!(

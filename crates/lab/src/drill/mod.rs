@@ -28,7 +28,7 @@ pub use self::report::Report;
 use crate::checker::{self, History, Kind, Ledger, Loss, now_ms};
 use crate::client::Pool;
 use crate::setup::Deployment;
-use crate::wait::{PATIENCE, wait_until};
+use crate::wait::{TIMEOUT, wait_until};
 
 pub struct Drill {
     pub pools: &'static [PoolKind],
@@ -191,7 +191,7 @@ async fn judge(kind: PoolKind, caller: &Caller, pool: &Pool, report: &mut Report
             .claims
             .iter()
             .any(|claim| claim.status == "confirmed" && claim.hold_until.is_some());
-        if !(may_settle || holding) || start.elapsed() > PATIENCE {
+        if !(may_settle || holding) || start.elapsed() > TIMEOUT {
             report.add_pool(caller.pool, &history, &ledger, verdict);
             break;
         }
@@ -215,7 +215,7 @@ async fn read_when_still(pool: &Pool) -> Ledger {
     loop {
         match Ledger::read(pool).await {
             Ok(ledger) => return ledger,
-            Err(error) => assert!(start.elapsed() < PATIENCE, "cannot read the ledger: {error:#}"),
+            Err(error) => assert!(start.elapsed() < TIMEOUT, "cannot read the ledger: {error:#}"),
         }
         tokio::time::sleep(Duration::from_millis(300)).await;
     }

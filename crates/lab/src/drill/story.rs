@@ -14,7 +14,7 @@ use tokio::time::sleep;
 use super::caller::{Caller, RETRY_PAUSE};
 use super::pools::{BLOCKED, PoolKind, VETERAN};
 use crate::checker::{Answer, Claim, Command, Order, now_ms};
-use crate::wait::PATIENCE;
+use crate::wait::TIMEOUT;
 
 /// What a grab says of a worker whom every order admits, and of one without the tag and far away.
 const FIT: &str = r#""tags":["cold"],"location":{"lat":30.001,"lng":120}"#;
@@ -203,7 +203,7 @@ fn prober(order: &str, last: bool) -> String {
 pub async fn probe(caller: &Caller, order: &str, last: bool) {
     let (start, worker) = (Instant::now(), prober(order, last));
     let body = format!(r#"{{"worker":"{worker}","tier":2,"score":0,{FIT}}}"#);
-    while start.elapsed() < PATIENCE {
+    while start.elapsed() < TIMEOUT {
         caller.nodes.longest_probe_ms.fetch_max(start.elapsed().as_millis() as u64, Relaxed);
         let status = caller.request::<Order>("GET", &format!("/orders/{order}"), "").await.status;
         if status != "open" && status != "scheduled" {

@@ -81,10 +81,10 @@ impl Redis {
     }
 
     pub fn try_query<T: FromRedisValue>(&self, words: &[&str]) -> RedisResult<T> {
-        let patience = Some(Duration::from_secs(20));
+        let time_limit = Some(Duration::from_secs(20));
         let config = AsyncConnectionConfig::new()
-            .set_connection_timeout(patience)
-            .set_response_timeout(patience);
+            .set_connection_timeout(time_limit)
+            .set_response_timeout(time_limit);
         let client = redis::Client::open(format!("redis://{}", self.address()))?;
         // A blocking read with a timeout fails when another thread's child ends, so this one is
         // asynchronous. It has a thread of its own because the caller may be inside a runtime.

@@ -24,7 +24,7 @@ use crate::world::{Setup, World};
 const STALE_MS: i64 = 250;
 /// How far a node's idea of the time may be from the database's, over the simulation's wires.
 const SKEW_MS: i64 = 10;
-const GRAB_PATIENCE_MS: u64 = 2000;
+const GRAB_TIMEOUT_MS: u64 = 2000;
 
 pub fn history(history: &History) -> Result<(), Breach> {
     for (pool, log) in &history.logs {
@@ -65,7 +65,7 @@ pub fn recovery(world: &World, pool: &PoolId) -> Result<(), Breach> {
     if world.setup != Setup::Gated || head.at > long_ago {
         return Ok(());
     }
-    let (queued, position) = (world.gate.queued(pool), world.gate.position(pool));
+    let (queued, position) = (world.gate.entries(pool), world.gate.position(pool));
     require!(queued.is_empty(), "nobody drains {queued:?}");
     require!(position == Some(head.position), "the gate is left at {position:?} in {head:?}");
     let mut values = Values::default();
@@ -124,7 +124,7 @@ impl Judge<'_> {
         }
 
         let Command::Grab { grab, .. } = &exchange.command else { return Ok(()) };
-        require!(answered.ms_since(sent) <= GRAB_PATIENCE_MS, "a grab was kept waiting");
+        require!(answered.ms_since(sent) <= GRAB_TIMEOUT_MS, "a grab was kept waiting");
         let mut fresh = past.head(Time(sent.0 - STALE_MS - 1));
         // The gate answers for a node that has lost touch with the ledger, and may be stale too.
         let from_gate = match result {

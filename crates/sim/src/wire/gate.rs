@@ -12,7 +12,7 @@ use super::{Call, Fate, Wire, ms};
 use crate::gate::MemoryGate;
 
 /// As long as the real link waits.
-const PATIENCE_MS: u64 = 750;
+const TIMEOUT_MS: u64 = 750;
 
 pub struct WiredGate {
     gate: MemoryGate,
@@ -66,7 +66,7 @@ impl WiredGate {
             self.wire.travel(back).await;
             if fate == Fate::ReplyLost { Err(broken()) } else { answer }
         };
-        timeout(ms(PATIENCE_MS), answered).await.map_err(|_| broken())?
+        timeout(ms(TIMEOUT_MS), answered).await.map_err(|_| broken())?
     }
 }
 

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use fastrand::Rng;
 use futures_util::future::{join, join_all};
 use grabd_lab::client::Method;
-use grabd_lab::wait::PATIENCE;
+use grabd_lab::wait::TIMEOUT;
 use grabd_lab::{Deployment, Pool, Value, eventually, json};
 use tokio::time::sleep;
 
@@ -148,7 +148,7 @@ impl Follower {
             let claims = worker.list("/v1/pools/city/claims").await;
             let listed = self.summary(orders.iter(), claims.iter());
             let fed = self.summary(self.reader.orders.values(), self.reader.claims.values());
-            if fed == listed || began.elapsed() > PATIENCE {
+            if fed == listed || began.elapsed() > TIMEOUT {
                 let differs = |id: &&String| fed.get(*id) != listed.get(*id);
                 let ids: BTreeSet<_> = fed.keys().chain(listed.keys()).filter(differs).collect();
                 let wrong: Vec<_> =

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use futures_util::{SinkExt, StreamExt};
 use grabd_lab::client::Method;
-use grabd_lab::wait::PATIENCE;
+use grabd_lab::wait::TIMEOUT;
 use grabd_lab::{Client, Value, json, token};
 use tokio::net::TcpStream;
 use tokio::time::timeout;
@@ -50,7 +50,7 @@ impl Reader {
     ) -> Self {
         let link = match transport {
             Transport::Events => {
-                let client = Client::new(&format!("http://{at}")).timeout(10 * PATIENCE);
+                let client = Client::new(&format!("http://{at}")).timeout(10 * TIMEOUT);
                 let response = client.request(Method::GET, path).send().await.unwrap();
                 assert_eq!(response.headers()["content-type"], "text/event-stream", "{response:?}");
                 Link::Events(response, Vec::new())
@@ -76,7 +76,7 @@ impl Reader {
 
     /// The next message, heartbeats included, or `None` at a clean end.
     pub async fn any(&mut self) -> Option<Value> {
-        let message = timeout(PATIENCE, self.receive()).await.expect("a message in time")?;
+        let message = timeout(TIMEOUT, self.receive()).await.expect("a message in time")?;
         self.apply(&message);
         Some(message)
     }
@@ -91,7 +91,7 @@ impl Reader {
                 }
             }
         };
-        let message = timeout(PATIENCE, patient).await.unwrap_or_else(|_| panic!("no {kind}"));
+        let message = timeout(TIMEOUT, patient).await.unwrap_or_else(|_| panic!("no {kind}"));
         assert_eq!(message["type"], kind, "{message}");
         message
     }

@@ -16,7 +16,7 @@ use std::net::TcpStream;
 use std::process::Command;
 
 use grabd_lab::client::Method;
-use grabd_lab::wait::PATIENCE;
+use grabd_lab::wait::TIMEOUT;
 use grabd_lab::{Client, Launch, Node, Pool, Reply, json};
 
 const READ_KEY: &str = "read-key-0123456789abcdef";
@@ -50,7 +50,7 @@ async fn send_raw(client: &Client, method: Method, path: &str, body: impl Into<V
 /// A connection on which `text` has been sent.
 fn socket(node: &Node, text: &str) -> TcpStream {
     let mut socket = TcpStream::connect(node.address()).unwrap();
-    socket.set_read_timeout(Some(PATIENCE)).unwrap();
+    socket.set_read_timeout(Some(TIMEOUT)).unwrap();
     socket.write_all(text.as_bytes()).unwrap();
     socket
 }

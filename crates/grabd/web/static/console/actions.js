@@ -2,7 +2,7 @@
 
 import { fill, h } from "../shared/dom.js";
 import { t } from "../shared/language.js";
-import { exists, LONG_PATIENCE_MS, path, send } from "./api.js";
+import { exists, LONG_TIMEOUT_MS, path, send } from "./api.js";
 import { ask, checkbox, count, field, input } from "./form.js";
 import { href } from "./ui.js";
 
@@ -71,7 +71,7 @@ export function audit(pool) {
         "POST",
         path`v1/pools/${pool}/audit`,
         { repair: values.has("repair") },
-        LONG_PATIENCE_MS,
+        LONG_TIMEOUT_MS,
       );
       /** @type {{problems: Finding[], repaired: boolean}} */
       const { problems, repaired } = JSON.parse(reply);

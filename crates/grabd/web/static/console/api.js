@@ -2,9 +2,9 @@
 
 import { language, t } from "../shared/language.js";
 
-const PATIENCE_MS = 15_000;
+const TIMEOUT_MS = 15_000;
 /** An audit reads a whole pool. */
-export const LONG_PATIENCE_MS = 600_000;
+export const LONG_TIMEOUT_MS = 600_000;
 
 export const session = { key: "", mayChange: false };
 
@@ -65,12 +65,12 @@ export function parseExactly(text) {
  * @param {unknown} [body]
  * @returns {Promise<string>} The reply's text.
  */
-export async function send(method, address, body, patienceMs = PATIENCE_MS) {
+export async function send(method, address, body, timeoutMs = TIMEOUT_MS) {
   const [response, text] = await fetch(address, {
     method,
     body: body === undefined ? undefined : JSON.stringify(body),
     cache: "no-store",
-    signal: AbortSignal.timeout(patienceMs),
+    signal: AbortSignal.timeout(timeoutMs),
     headers: {
       Authorization: `Bearer ${session.key}`,
       "Accept-Language": language,

@@ -85,7 +85,7 @@ impl Rig {
         self.send(&self.call(grabs)).await
     }
 
-    async fn queued(&self) -> Vec<Entry> {
+    async fn entries(&self) -> Vec<Entry> {
         let queue = self.gate.queue(&self.pool, None, 10_000, false).await.unwrap();
         assert_eq!(queue.len, queue.entries.len());
         queue.entries.into_iter().map(|entry| Entry { cursor: String::new(), ..entry }).collect()

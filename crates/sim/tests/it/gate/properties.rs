@@ -21,7 +21,7 @@ fn call(desk: &Desk, load: &mut Workload) -> ClaimCall {
 }
 
 fn delivery(entry: &Entry) -> Request {
-    Command::Grab { id: entry.claim, grab: entry.read().unwrap().grab, queued: true }.into()
+    Command::Grab { id: entry.claim, grab: entry.read().unwrap().grab, maybe_reserved: true }.into()
 }
 
 fn start(seed: u64) -> (Desk, Workload) {
@@ -59,13 +59,13 @@ impl Script {
 
 /// The ledger decides what is queued, and the gate hears of all that it has missed.
 async fn drain(rig: &mut Rig, projected: &mut usize, sent: &mut Vec<Script>) {
-    let entries = rig.queued().await;
+    let entries = rig.entries().await;
     rig.desk.transact(&entries.iter().map(delivery).collect::<Vec<_>>());
     let mut projection = project(&rig.desk, std::mem::replace(projected, rig.desk.log.len()));
     entries.iter().for_each(|entry| projection.settle(entry.claim, rig.desk.seq()));
     rig.apply(&projection).await;
     sent.push(Script::Apply(projection));
-    assert_eq!(rig.queued().await, []);
+    assert_eq!(rig.entries().await, []);
 }
 
 #[tokio::test]
@@ -141,8 +141,8 @@ async fn the_stand_in_answers_as_the_lua_does_whatever_is_lost_or_resent() {
                     vec![Script::Claim(batch)]
                 }
                 45..80 => {
-                    let mut entries = rigs[0].queued().await;
-                    assert_eq!(entries, rigs[1].queued().await, "seed {seed}");
+                    let mut entries = rigs[0].entries().await;
+                    assert_eq!(entries, rigs[1].entries().await, "seed {seed}");
                     entries.retain(|_| load.rng.bool());
                     desk.transact(&entries.iter().map(delivery).collect::<Vec<_>>());
                     act(&mut desk, &mut load);
@@ -182,5 +182,5 @@ async fn a_redis_that_is_out_of_memory_or_lost_its_scripts_still_settles() {
     assert!(rig.gate.claim(&rig.pool, &call).await.is_err());
     assert!(rig.gate.probe(&rig.pool).await.is_err());
     assert_eq!(rig.apply(&confirmation).await, Some(confirmation.to));
-    assert_eq!(rig.queued().await.len(), 1);
+    assert_eq!(rig.entries().await.len(), 1);
 }

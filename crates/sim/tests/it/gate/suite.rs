@@ -1,6 +1,6 @@
 use grabd_core::{ClaimAction, Command, Position, Time, WorkerPatch};
 use grabd_gate::{
-    CLAIMS_PER_CALL, ClaimCall, Field, Projection, REBUILD_PATIENCE_MS, RebuildStep, Values,
+    CLAIMS_PER_CALL, ClaimCall, Field, Projection, REBUILD_TIMEOUT_MS, RebuildStep, Values,
 };
 use grabd_sim::gate::KEYS;
 use grabd_sim::say::*;
@@ -130,9 +130,9 @@ pub(super) async fn settling_waits_for_the_projection(mut rig: Rig) {
     assert_eq!(rig.claim(&[(1, "o", "a")]).await, "reserved");
     let confirmation = rig.commit([grab(1, "o", "a")]);
     rig.apply(&settling(1, confirmation.to.seq)).await;
-    assert_eq!(rig.queued().await.len(), 1);
+    assert_eq!(rig.entries().await.len(), 1);
     rig.apply(&confirmation).await;
-    assert_eq!(rig.queued().await, []);
+    assert_eq!(rig.entries().await, []);
 }
 
 pub(super) async fn a_promotion_never_shows_its_slot_as_free(mut rig: Rig) {
@@ -151,7 +151,7 @@ pub(super) async fn settling_a_lost_claim_spares_the_entry_that_took_its_place(m
     rig.evict("reserved");
     assert_eq!(rig.claim(&[(2, "o", "b")]).await, "reserved");
     rig.apply(&settling(1, 0)).await;
-    assert_eq!(rig.queued().await[0].claim, claim_id(2));
+    assert_eq!(rig.entries().await[0].claim, claim_id(2));
 }
 
 pub(super) async fn a_lost_key_never_means_free(mut rig: Rig) {
@@ -172,7 +172,7 @@ pub(super) async fn a_lost_key_never_means_free(mut rig: Rig) {
         assert_eq!(rig.claim(&[(3, "held", "c"), (4, "o", "c")]).await, "ask ask", "{key}");
         let lost_position = rig.apply(&project(&rig.desk, 0)).await.is_none();
         assert_eq!(lost_position, ["state", "seats"].contains(&key), "{key}");
-        assert_eq!(rig.queued().await.len(), usize::from(key != "queue"), "{key}");
+        assert_eq!(rig.entries().await.len(), usize::from(key != "queue"), "{key}");
     }
     assert_eq!(rig.claim(&[(3, "held", "c"), (4, "o", "c")]).await, "taken reserved");
 }
@@ -191,7 +191,7 @@ pub(super) async fn interleaved_or_resent_rebuilds_never_make_a_partial_gate_rea
     assert_eq!(rig.claim(&[(1, "o", "a")]).await, "reserved");
     let (start, values) = (rig.desk.log[0].to, snapshot(&rig.desk));
     let later = rig.commit([publish("later", 1, "{}")]);
-    let late = REBUILD_PATIENCE_MS as i64;
+    let late = REBUILD_TIMEOUT_MS as i64;
     for (token, number, now, accepted) in [
         (1, 0, 0, true),
         (2, 0, 1, false),
@@ -242,7 +242,7 @@ pub(super) async fn the_largest_calls_fit(mut rig: Rig) {
         assert!(rig.claim(chunk).await.split(' ').all(|answer| answer == "reserved"));
     }
     rig.run(grabs[1..].iter().map(|(claim, order, worker)| grab(*claim, order, worker))).await;
-    assert_eq!(rig.queued().await.len(), 1);
+    assert_eq!(rig.entries().await.len(), 1);
     assert_eq!(rig.claim(&[(9999, "0", "z"), (9998, "1", "z")]).await, "taken taken");
     assert_eq!(rig.fields().await.len(), 1 + 2 * names.len() + grabs.len() - 1);
 }
@@ -256,8 +256,8 @@ pub(super) async fn odd_ids_stay_apart(mut rig: Rig) {
         for (claim, name) in (0..).zip(names) {
             assert_eq!(rig.claim(&[(claim, name, name), (99, name, "z")]).await, "reserved taken");
         }
-        assert!(rig.queued().await.iter().map(|entry| entry.worker.as_str()).eq(names));
+        assert!(rig.entries().await.iter().map(|entry| entry.worker.as_str()).eq(names));
         rig.run((0..).zip(names).map(|(claim, name)| grab(claim, name, name))).await;
-        assert_eq!(rig.queued().await, []);
+        assert_eq!(rig.entries().await, []);
     }
 }

@@ -22,7 +22,7 @@ async fn a_script_resent_after_the_release_keeps_no_slot() {
     // Only a gate that has forgotten the claim lets its script reserve again.
     world.gate.fail_over(unclaimed);
     pass(200).await;
-    assert_eq!(world.gate.queued(&pool())[0].claim, claim.id);
+    assert_eq!(world.gate.entries(&pool())[0].claim, claim.id);
     recovers(&world, 2100).await;
     assert_eq!(claims(&world), ["a released"]);
     pending(reserve(&node, "o", "b").await);
@@ -36,10 +36,10 @@ async fn settling_spares_another_claims_entry_with_the_same_stream_id() {
     first.sql.hold(100);
     second.sql.hold(FOR_GOOD);
     pending(reserve(&first, "o", "a").await);
-    let cursor = world.gate.queued(&pool()).remove(0).cursor;
+    let cursor = world.gate.entries(&pool()).remove(0).cursor;
     world.gate.fail_over(empty);
     pending(reserve(&second, "o", "b").await);
-    assert_eq!(world.gate.queued(&pool())[0].cursor, cursor);
+    assert_eq!(world.gate.entries(&pool())[0].cursor, cursor);
     second.crash();
     recovers(&world, 2500).await;
     assert_eq!(claims(&world), ["a confirmed", "b confirmed"]);
@@ -58,7 +58,7 @@ async fn a_script_that_lands_after_the_fallback_refused_grants_nothing() {
     assert_eq!(told(&race(&node, "o", "a").await), "at_capacity");
     run(&other, release(1)).await;
     pass(150).await;
-    assert_eq!(world.gate.queued(&pool()).len(), 1, "the late script did not reserve");
+    assert_eq!(world.gate.entries(&pool()).len(), 1, "the late script did not reserve");
     recovers(&world, 2100).await;
     assert_eq!(claims(&world), ["a released", "a rejected at_capacity"]);
     pending(reserve(&node, "o", "b").await);
@@ -168,7 +168,7 @@ async fn only_an_entry_that_can_never_be_processed_becomes_a_dead_letter() {
     let verdicts =
         ["garbled rejected dead_letter", "unreadable rejected dead_letter", "sound confirmed"];
     assert_eq!((claims(&world), dead_letters(&world)), (verdicts.map(String::from).into(), 2));
-    let left = world.gate.queued(&pool());
+    let left = world.gate.entries(&pool());
     assert_eq!(left.iter().map(|entry| entry.claim).collect::<Vec<_>>(), [claim_id(2)]);
     for (worker, answer) in [("x", "confirmed"), ("y", "confirmed"), ("z", "taken")] {
         assert_eq!(told(&race(&node, "o", worker).await), answer);

@@ -79,8 +79,8 @@ pub async fn dead_letters_blocks_and_tokens_are_kept(store: Store) {
     let ledger = store.migrated().await;
     let (entry, error) = ("{\0'\\".to_owned(), "no".to_owned());
     let (claim, order, worker) = (claim_id(1), id("o"), id("a"));
-    let bury = Command::Bury { claim, order, worker, entry: entry.clone(), error };
-    assert_eq!(words(&ledger, &[put_pool("{}"), bury]).await, "ok rejected");
+    let dead_letter = Command::DeadLetter { claim, order, worker, entry: entry.clone(), error };
+    assert_eq!(words(&ledger, &[put_pool("{}"), dead_letter]).await, "ok rejected");
     let any = &ledger.upkeep;
     let letter = any.dead_letter(claim.0).await.unwrap().unwrap();
     assert_eq!(letter.letter, Letter::Grab { order: id("o"), worker: id("a"), entry });

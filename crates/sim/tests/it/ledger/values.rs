@@ -29,7 +29,7 @@ pub async fn ids_are_compared_and_sorted_byte_for_byte(store: Store) {
 
         let keyed = |claim| {
             let grab = Grab { key: Some((*name).into()), ..Grab::new(id("o"), id("keyed")) };
-            Command::Grab { id: claim_id(claim), grab, queued: false }
+            Command::Grab { id: claim_id(claim), grab, maybe_reserved: false }
         };
         assert_eq!(words(&ledger, &[keyed(100 + n), release(100 + n)]).await, "confirmed released");
         assert_eq!(words(&ledger, &[keyed(200 + n)]).await, "claim_ended", "{name}");

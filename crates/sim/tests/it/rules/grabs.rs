@@ -214,7 +214,7 @@ fn a_buried_reservation_is_rejected_and_bars_nothing() {
         "
         pool
         publish o 1
-        bury a o      => rejected  rejected:a:dead_letter
+        dead_letter a o      => rejected  rejected:a:dead_letter
         redeliver a o => !claim_ended:rejected
         grab a o      => confirmed  confirmed:a
         ",

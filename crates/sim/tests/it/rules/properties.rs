@@ -24,10 +24,10 @@ fn random_batches(seed: u64, mut run: impl FnMut(&mut Desk, Vec<Request>)) -> De
     for _ in 0..40 {
         let batch = (0..load.rng.u8(1..8)).map(|_| {
             let mut command = load.command(desk.now);
-            if let Command::Grab { grab, queued, .. } = &mut command {
-                *queued = load.rng.u8(..3) == 0;
+            if let Command::Grab { grab, maybe_reserved, .. } = &mut command {
+                *maybe_reserved = load.rng.u8(..3) == 0;
                 grab.reserved_at =
-                    queued.then(|| grabd_core::Time(desk.now.0 - load.rng.i64(0..200)));
+                    maybe_reserved.then(|| grabd_core::Time(desk.now.0 - load.rng.i64(0..200)));
             }
             command.into()
         });
@@ -116,7 +116,8 @@ fn a_queued_grab_delivered_at_any_later_time_makes_no_claim() {
             desk.transact(&queued);
             assert_eq!(desk.claims.len(), claims, "seed {seed}");
             desk.transact(&batch);
-            let is_queued = |it: &Request| matches!(it.command, Command::Grab { queued: true, .. });
+            let is_queued =
+                |it: &Request| matches!(it.command, Command::Grab { maybe_reserved: true, .. });
             queued.extend(batch.into_iter().filter(is_queued));
         });
     }

@@ -86,7 +86,7 @@ fn step(desk: &mut Desk, number: u64, words: &[&str], mut json: Value) -> Option
             (json["order"], json["worker"]) = (order.into(), worker.into());
             let grab: Grab = serde_json::from_value(json).unwrap();
             let id = if verb == "redeliver" { latest(worker, order) } else { claim_id(number) };
-            Command::Grab { id, grab, queued: verb != "grab" }
+            Command::Grab { id, grab, maybe_reserved: verb != "grab" }
         }
         ["assign", worker, order] => Command::Assign(Assign {
             id: claim_id(number),
@@ -95,9 +95,9 @@ fn step(desk: &mut Desk, number: u64, words: &[&str], mut json: Value) -> Option
             replace: json["replace"].as_str().map(|holder| latest(holder, order)),
             if_seq,
         }),
-        ["bury", worker, order] => {
+        ["dead_letter", worker, order] => {
             let (order, worker, entry, error) = (id(order), id(worker), "?".into(), "no".into());
-            Command::Bury { claim: claim_id(number), order, worker, entry, error }
+            Command::DeadLetter { claim: claim_id(number), order, worker, entry, error }
         }
         [verb, worker, order] => {
             let action = match verb {

@@ -30,7 +30,7 @@ const MOST_QUEUES: u32 = 4096;
 /// As often as Apache's clients ask for the route again.
 const LIFETIME: Duration = Duration::from_secs(30);
 /// A silent name server must leave time for the next.
-const NAME_SERVER_PATIENCE: Duration = Duration::from_secs(3);
+const NAME_SERVER_TIMEOUT: Duration = Duration::from_secs(3);
 
 pub(super) struct RocketMq {
     name_servers: Vec<String>,
@@ -69,7 +69,7 @@ impl RocketMq {
     async fn find_queues(&self) -> Result<Link, Failure> {
         let mut failure = Failure::down("no name server answered");
         for address in &self.name_servers {
-            match timeout(NAME_SERVER_PATIENCE, self.ask_route(address)).await {
+            match timeout(NAME_SERVER_TIMEOUT, self.ask_route(address)).await {
                 Ok(Ok(queues)) => return Ok(Link { queues, brokers: BTreeMap::new() }),
                 Ok(Err(why)) => failure = why,
                 Err(_) => {}

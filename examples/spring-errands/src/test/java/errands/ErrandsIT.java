@@ -80,7 +80,7 @@ class ErrandsIT {
             Callable<Reply> call = () -> token == null
                     ? post(atBackend, name, Map.of())
                     : send(stack.grabdUrl + "/v1/pools/campus" + atGrabd, "Authorization", "Bearer " + token, Map.of());
-            return await().atMost(Stack.PATIENCE).pollInSameThread().pollDelay(Duration.ZERO)
+            return await().atMost(Stack.TIMEOUT).pollInSameThread().pollDelay(Duration.ZERO)
                     .pollInterval(Duration.ofMillis(500)).ignoreExceptionsInstanceOf(IOException.class)
                     .until(call, reply -> reply.status() != 503 && reply.status() != 429);
         }
@@ -137,7 +137,7 @@ class ErrandsIT {
             }
             goFor.accept(runner, errand);
         }));
-        midway.get(Stack.PATIENCE.toSeconds(), TimeUnit.SECONDS);
+        midway.get(Stack.TIMEOUT.toSeconds(), TimeUnit.SECONDS);
         stack.killBackend();
         killed.complete(null);
         runners.stream().filter(runner -> runner.token() != null).map(races::get).forEach(CompletableFuture::join);
@@ -185,7 +185,7 @@ class ErrandsIT {
                 delivered, new State("COMPLETED", "c", done.id()),
                 unpublished, new State("OPEN", null, null)));
         assertThat(table()).isEqualTo(ledger(pool));
-        await().atMost(Stack.PATIENCE).untilAsserted(() -> assertThat(new Errands(stack.sql).unsettledAfter(0))
+        await().atMost(Stack.TIMEOUT).untilAsserted(() -> assertThat(new Errands(stack.sql).unsettledAfter(0))
                 .extracting(Errand::id).containsExactly(handedOn, unpublished));
 
         assertThat(post("/grabd", "forger", Map.of("type", "claim.confirmed")).status()).isEqualTo(401);
@@ -220,7 +220,7 @@ class ErrandsIT {
     }
 
     private static void awaitTable(Map<Long, State> expected) {
-        await().atMost(Stack.PATIENCE).untilAsserted(() -> assertThat(table()).isEqualTo(expected));
+        await().atMost(Stack.TIMEOUT).untilAsserted(() -> assertThat(table()).isEqualTo(expected));
     }
 
     /** {@code toMap} throws if an order has two holders. */
@@ -247,7 +247,7 @@ class ErrandsIT {
 
     private static Reply send(String url, String header, String value, Object body) throws Exception {
         var request = HttpRequest.newBuilder(URI.create(url)).headers(header, value, "Content-Type", "application/json")
-                .POST(HttpRequest.BodyPublishers.ofByteArray(JSON.writeValueAsBytes(body))).timeout(Stack.PATIENCE);
+                .POST(HttpRequest.BodyPublishers.ofByteArray(JSON.writeValueAsBytes(body))).timeout(Stack.TIMEOUT);
         var reply = HTTP.send(request.build(), HttpResponse.BodyHandlers.ofByteArray());
         return new Reply(reply.statusCode(), JSON.readTree(reply.body()));
     }

@@ -27,7 +27,7 @@ import org.springframework.jdbc.datasource.DriverManagerDataSource;
 /** MySQL, grabd and the packaged back end, each a real process on loopback. The first two share one database. */
 final class Stack implements AutoCloseable {
     /** Long, for a busy machine. Nothing waits it out. */
-    static final Duration PATIENCE = Duration.ofMinutes(2);
+    static final Duration TIMEOUT = Duration.ofMinutes(2);
 
     private static final String API_KEY = "the-tests-own-api-key";
     private static final String WEBHOOK_SECRET = "whsec_" + Base64.getEncoder().encodeToString(new byte[32]);
@@ -59,7 +59,7 @@ final class Stack implements AutoCloseable {
         String binary = System.getenv().getOrDefault("GRABD_BIN", "../../target/debug/grabd");
         start("listening on", Path.of(binary).toAbsolutePath().toString(), "serve", "--config=grabd.toml",
                 "--listen=" + URI.create(grabdUrl).getAuthority(), "--database=mysql://errands:errands@" + database);
-        grabd = Grabd.builder(grabdUrl, API_KEY).timeout(PATIENCE).build();
+        grabd = Grabd.builder(grabdUrl, API_KEY).timeout(TIMEOUT).build();
     }
 
     /** Replaces the back end, if one runs. The pool {@code campus} is the only one that gets webhooks. */
@@ -118,7 +118,7 @@ final class Stack implements AutoCloseable {
         Process process = builder.redirectErrorStream(true).redirectOutput(log.toFile()).start();
         processes.add(process);
         Supplier<String> output = () -> contentOf(log.toFile());
-        await().atMost(PATIENCE).until(() -> !process.isAlive() || output.get().contains(ready));
+        await().atMost(TIMEOUT).until(() -> !process.isAlive() || output.get().contains(ready));
         assertThat(output.get()).contains(ready);
         return process;
     }

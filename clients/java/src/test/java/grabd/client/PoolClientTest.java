@@ -210,7 +210,7 @@ class PoolClientTest {
             PoolClient pool = gated.newPool(new PoolInput());
             pool.publish("sale", new OrderInput().slots(10_000));
             // Grabs go direct until the pool's gate is built.
-            var pending = (GrabOutcome.Pending) await().atMost(Server.PATIENCE).until(
+            var pending = (GrabOutcome.Pending) await().atMost(Server.TIMEOUT).until(
                     () -> pool.grab("sale", new GrabInput(UUID.randomUUID().toString()).respondAsync()),
                     GrabOutcome.Pending.class::isInstance);
             assertThat(pending.claim().holdsSlot()).isFalse();

@@ -97,7 +97,7 @@ class RetryTest {
 
     private Grabd.Builder builder() {
         String url = "http://127.0.0.1:" + proxy.getAddress().getPort();
-        return Grabd.builder(url, Server.API_KEY).timeout(Server.PATIENCE);
+        return Grabd.builder(url, Server.API_KEY).timeout(Server.TIMEOUT);
     }
 
     private PoolClient through(int attempts, Fault... planned) {

@@ -21,7 +21,7 @@ final class Server implements AutoCloseable {
     static final String API_KEY = "the-tests-own-api-key";
     static final String JWT_SECRET = "the-tests-own-secret-of-32-bytes-or-more";
     /** Long, for a busy machine. Nothing waits it out. */
-    static final Duration PATIENCE = Duration.ofSeconds(60);
+    static final Duration TIMEOUT = Duration.ofSeconds(60);
 
     private final Process process;
     String url;
@@ -33,7 +33,7 @@ final class Server implements AutoCloseable {
         process = builder.redirectErrorStream(true).redirectOutput(log.toFile()).start();
         Runtime.getRuntime().addShutdownHook(new Thread(process::destroyForcibly));
         Pattern pattern = Pattern.compile(ready);
-        await().atMost(PATIENCE).until(() -> !process.isAlive() || pattern.matcher(Files.readString(log)).find());
+        await().atMost(TIMEOUT).until(() -> !process.isAlive() || pattern.matcher(Files.readString(log)).find());
         Matcher found = pattern.matcher(Files.readString(log));
         assertThat(found.find()).as(Files.readString(log)).isTrue();
         url = found.group();
@@ -60,7 +60,7 @@ final class Server implements AutoCloseable {
     }
 
     Grabd client() {
-        return Grabd.builder(url, API_KEY).timeout(PATIENCE).build();
+        return Grabd.builder(url, API_KEY).timeout(TIMEOUT).build();
     }
 
     PoolClient newPool(PoolInput settings) {

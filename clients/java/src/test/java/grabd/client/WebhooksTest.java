@@ -68,7 +68,7 @@ class WebhooksTest {
             pool.publish("1", new OrderInput().data("快递"));
             pool.grab("1", "w");
             logged = pool.events(2, Duration.ZERO).get(0);
-            body = delivered.get(Server.PATIENCE.toSeconds(), TimeUnit.SECONDS);
+            body = delivered.get(Server.TIMEOUT.toSeconds(), TimeUnit.SECONDS);
         } finally {
             receiver.stop(0);
         }

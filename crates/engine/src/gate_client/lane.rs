@@ -9,7 +9,7 @@ use grabd_gate::{Answer, Attempt, CLAIMS_PER_CALL, ClaimCall, Entry, Projection}
 use tokio::sync::oneshot;
 use tokio::time::Instant;
 
-use super::{Contender, Gateway, reservation_job};
+use super::{Contender, GateClient, reservation_job};
 use crate::Error;
 use crate::metrics::Stage;
 use crate::node::Node;
@@ -30,10 +30,10 @@ pub(super) struct Lane {
 }
 
 pub(super) async fn run(node: Arc<Node>, pool: PoolId) {
-    let Some(gateway) = &node.gateway else { return };
+    let Some(gate_client) = &node.gate_client else { return };
     loop {
         let (contenders, projection, _flushes, position) = {
-            let mut lanes = gateway.lanes.lock();
+            let mut lanes = gate_client.lanes.lock();
             let Some(lane) = lanes.get_mut(&pool) else { return };
             if !std::mem::take(&mut lane.asked) && lane.contenders.is_empty() {
                 lane.running = false;
@@ -48,19 +48,19 @@ pub(super) async fn run(node: Arc<Node>, pool: PoolId) {
                 lane.position,
             )
         };
-        exchange(&node, gateway, &pool, contenders, projection, position).await;
+        exchange(&node, gate_client, &pool, contenders, projection, position).await;
     }
 }
 
 async fn exchange(
     node: &Node,
-    gateway: &Gateway,
+    gate_client: &GateClient,
     pool: &PoolId,
     mut contenders: Vec<(Contender, u64)>,
     mut projection: Projection,
     position: Option<Position>,
 ) {
-    if !gateway.is_up() {
+    if !gate_client.is_up() {
         node.writer.submit(
             node,
             pool,
@@ -92,16 +92,16 @@ async fn exchange(
     // Sent back to back on one connection, so the claims meet the projection without waiting for it.
     let started = Instant::now();
     let apply: OptionFuture<_> =
-        (!projection.is_empty()).then(|| gateway.gate.apply(pool, &projection)).into();
+        (!projection.is_empty()).then(|| gate_client.gate.apply(pool, &projection)).into();
     let claim: OptionFuture<_> =
-        (!contenders.is_empty()).then(|| gateway.gate.claim(pool, &call)).into();
+        (!contenders.is_empty()).then(|| gate_client.gate.claim(pool, &call)).into();
     let (applied, claimed) = join(apply, claim).await;
     if applied.is_some() || claimed.is_some() {
         node.metrics.redis_seconds.observe(started.elapsed().as_secs_f64());
     }
 
-    let mut seen = applied.and_then(|result| gateway.noting(pool, result).ok());
-    let jobs: Vec<Job> = match claimed.map(|result| gateway.noting(pool, result)) {
+    let mut seen = applied.and_then(|result| gate_client.noting(pool, result).ok());
+    let jobs: Vec<Job> = match claimed.map(|result| gate_client.noting(pool, result)) {
         Some(Ok((position, answers))) => {
             node.metrics.gate_batch.observe(answers.len() as f64);
             seen = seen.or(Some(position));
@@ -117,9 +117,9 @@ async fn exchange(
     node.writer.submit(node, pool, jobs);
 
     let position = seen.unwrap_or(position);
-    gateway.saw(pool, position);
+    gate_client.saw(pool, position);
     if position.is_none_or(|position| position.seq < known) {
-        gateway.keeper.wake_for(pool);
+        gate_client.keeper.wake_for(pool);
     }
 }
 
@@ -129,7 +129,7 @@ fn resolve(mut contender: Contender, answer: Answer, now: Time, jobs: &mut Vec<J
     let error = match answer {
         Answer::Reserved => {
             contender.grab.reserved_at = Some(now);
-            contender.ticket.reserve(&contender.grab.worker);
+            contender.guard.reserve(&contender.grab.worker);
             let pending = respond_async.then(|| contender.grab.pending(contender.id, now));
             return jobs.push(keep(contender.direct(true), pending));
         }
@@ -139,10 +139,10 @@ fn resolve(mut contender: Contender, answer: Answer, now: Time, jobs: &mut Vec<J
             let Some(job) = reservation_job(entry) else {
                 return jobs.push(contender.direct(false));
             };
-            contender.ticket.reserve(&contender.grab.worker);
+            contender.guard.reserve(&contender.grab.worker);
             if respond_async {
-                let (reply, ticket) = (Some(contender.reply), Some(contender.ticket));
-                return jobs.push(keep(Job { reply, ticket, ..job }, Some(pending)));
+                let (reply, guard) = (Some(contender.reply), Some(contender.guard));
+                return jobs.push(keep(Job { reply, guard, ..job }, Some(pending)));
             }
             // The entry may be a stale copy of a claim that has ended, whose verdict is not this grab's.
             return jobs.extend([job, contender.direct(false)]);
@@ -166,7 +166,7 @@ fn keep(mut job: Job, pending: Option<grabd_core::Claim>) -> Job {
     job
 }
 
-impl Gateway {
+impl GateClient {
     pub(super) fn saw(&self, pool: &PoolId, position: Option<Position>) {
         if let Some(lane) = self.lanes.lock().get_mut(pool) {
             lane.position = position;

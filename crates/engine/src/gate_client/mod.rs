@@ -22,10 +22,10 @@ pub(crate) use self::keeper::align;
 use self::lane::Lane;
 pub(crate) use self::pages::Pages;
 use crate::node::Node;
-use crate::shield::Ticket;
+use crate::shield::RaceGuard;
 use crate::writer::{Job, Reply};
 
-pub(crate) struct Gateway {
+pub(crate) struct GateClient {
     pub gate: Arc<dyn Gate>,
     breaker: Breaker,
     /// Only for pools that exist.
@@ -40,20 +40,20 @@ pub(crate) struct Contender {
     pub cause: Cause,
     pub respond_async: bool,
     pub reply: Reply,
-    pub ticket: Ticket,
+    pub guard: RaceGuard,
     pub deadline: Instant,
 }
 
 impl Contender {
-    /// `queued` if the gate may have reserved for it all the same.
-    pub fn direct(self, queued: bool) -> Job {
+    /// `maybe_reserved` if the gate may have reserved for it all the same.
+    pub fn direct(self, maybe_reserved: bool) -> Job {
         let request = Request {
-            command: Command::Grab { id: self.id, grab: self.grab, queued },
+            command: Command::Grab { id: self.id, grab: self.grab, maybe_reserved },
             cause: self.cause,
         };
         Job {
             reply: Some(self.reply),
-            ticket: Some(self.ticket),
+            guard: Some(self.guard),
             deadline: Some(self.deadline),
             ..Job::new(request)
         }
@@ -63,13 +63,14 @@ impl Contender {
 /// The job that gets an entry its verdict, or `None` if that must be left to a newer node.
 pub(crate) fn reservation_job(entry: Entry) -> Option<Job> {
     let request = match entry.read() {
-        Ok(Body { grab, cause }) => {
-            Request { command: Command::Grab { id: entry.claim, grab, queued: true }, cause }
-        }
+        Ok(Body { grab, cause }) => Request {
+            command: Command::Grab { id: entry.claim, grab, maybe_reserved: true },
+            cause,
+        },
         Err(Unreadable::Newer) => return None,
         Err(Unreadable::Broken(error)) => {
             let Entry { claim, order, worker, body, .. } = entry;
-            Command::Bury { claim, order, worker, entry: body, error }.into()
+            Command::DeadLetter { claim, order, worker, entry: body, error }.into()
         }
     };
     Some(Job::new(request))
@@ -77,14 +78,14 @@ pub(crate) fn reservation_job(entry: Entry) -> Option<Job> {
 
 /// Learns whether Redis is there before the first grab, and goes on either way.
 pub(crate) async fn start(node: &Arc<Node>) {
-    if let Some(gateway) = &node.gateway {
-        gateway.check_policy().await;
+    if let Some(gate_client) = &node.gate_client {
+        gate_client.check_policy().await;
         node.spawn(breaker::run(node.clone()));
         node.spawn(keeper::run(node.clone()));
     }
 }
 
-impl Gateway {
+impl GateClient {
     pub fn new(gate: Arc<dyn Gate>, fallback_per_s: u32) -> Self {
         Self {
             gate,

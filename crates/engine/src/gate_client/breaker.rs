@@ -68,20 +68,22 @@ impl Breaker {
 }
 
 pub(super) async fn run(node: Arc<Node>) {
-    let (Some(gateway), Ok(any_pool)) = (&node.gateway, "probe".parse::<PoolId>()) else { return };
-    let breaker = &gateway.breaker;
+    let (Some(gate_client), Ok(any_pool)) = (&node.gate_client, "probe".parse::<PoolId>()) else {
+        return;
+    };
+    let breaker = &gate_client.breaker;
     loop {
         breaker.opened.notified().await;
         loop {
             sleep(PROBE_EVERY).await;
             let witness = breaker.witness.lock().clone();
-            if gateway.gate.probe(witness.as_ref().unwrap_or(&any_pool)).await.is_ok() {
+            if gate_client.gate.probe(witness.as_ref().unwrap_or(&any_pool)).await.is_ok() {
                 break;
             }
         }
         breaker.open.store(false, Relaxed);
         tracing::info!("Redis answers again: grabs return to the gate");
-        gateway.keeper.wake_for_all();
-        gateway.check_policy().await;
+        gate_client.keeper.wake_for_all();
+        gate_client.check_policy().await;
     }
 }

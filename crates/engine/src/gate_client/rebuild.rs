@@ -7,14 +7,14 @@
 use grabd_core::{PoolId, Position};
 use grabd_gate::RebuildStep;
 
-use super::{Gateway, Pages};
+use super::{GateClient, Pages};
 use crate::Result;
 use crate::node::Node;
 
 /// Gives the gate's new position, or `None` if another rebuild has the turn.
 pub(super) async fn rebuild(
     node: &Node,
-    gateway: &Gateway,
+    gate_client: &GateClient,
     pool: &PoolId,
 ) -> Result<Option<Position>> {
     let ledger = &node.ledger.upkeep;
@@ -36,7 +36,7 @@ pub(super) async fn rebuild(
             values: page.unwrap_or_default(),
             finish,
         };
-        if !gateway.noting(pool, gateway.gate.rebuild(pool, &step).await)? {
+        if !gate_client.noting(pool, gate_client.gate.rebuild(pool, &step).await)? {
             return Ok(None);
         }
         if finish.is_some() {

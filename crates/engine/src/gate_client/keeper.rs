@@ -12,7 +12,7 @@ use tokio::sync::{Notify, Semaphore};
 use tokio::time::{Instant, sleep, timeout_at};
 
 use super::rebuild::rebuild;
-use super::{Gateway, reservation_job};
+use super::{GateClient, reservation_job};
 use crate::node::Node;
 use crate::{Error, Result};
 
@@ -68,8 +68,8 @@ impl Keeper {
 }
 
 pub(super) async fn run(node: Arc<Node>) {
-    let Some(gateway) = &node.gateway else { return };
-    let keeper = &gateway.keeper;
+    let Some(gate_client) = &node.gate_client else { return };
+    let keeper = &gate_client.keeper;
     let mut next_round = Instant::now();
     loop {
         let mut pools = std::mem::take(&mut keeper.state.lock().wanted);
@@ -88,20 +88,21 @@ pub(super) async fn run(node: Arc<Node>) {
 }
 
 async fn visit(node: Arc<Node>, pool: PoolId) {
-    let Some(gateway) = &node.gateway else { return };
-    let _permit = gateway.keeper.permits.acquire().await;
-    if let Err(error) = keep(&node, gateway, &pool).await {
+    let Some(gate_client) = &node.gate_client else { return };
+    let _permit = gate_client.keeper.permits.acquire().await;
+    if let Err(error) = keep(&node, gate_client, &pool).await {
         tracing::debug!(%pool, %error, "the gate could not be kept, and will be visited again");
     }
-    gateway.keeper.state.lock().visiting.remove(&pool);
+    gate_client.keeper.state.lock().visiting.remove(&pool);
 }
 
 /// A full Redis keeps the breaker open, and draining is what empties it, so this runs either way.
-async fn keep(node: &Arc<Node>, gateway: &Gateway, pool: &PoolId) -> Result<()> {
+async fn keep(node: &Arc<Node>, gate_client: &GateClient, pool: &PoolId) -> Result<()> {
     let read = async |after: Option<&str>, limit| {
-        let queue = gateway.noting(pool, gateway.gate.queue(pool, after, limit, false).await)?;
+        let queue =
+            gate_client.noting(pool, gate_client.gate.queue(pool, after, limit, false).await)?;
         if after.is_none() {
-            let backlogs = &mut gateway.keeper.state.lock().backlogs;
+            let backlogs = &mut gate_client.keeper.state.lock().backlogs;
             match queue.entries.first() {
                 Some(oldest) => backlogs.insert(pool.clone(), (queue.len, oldest.at)),
                 None => backlogs.remove(pool),
@@ -113,7 +114,7 @@ async fn keep(node: &Arc<Node>, gateway: &Gateway, pool: &PoolId) -> Result<()> 
     if !node.health.ledger_is_up() {
         return Ok(());
     }
-    let aligned = align(node, gateway, pool, queue.position).await;
+    let aligned = align(node, gate_client, pool, queue.position).await;
 
     let is_orphan = |at: Time| node.clock.now().0.abs_diff(at.0) >= ORPHANED_MS;
     let mut more = queue.entries.first().is_some_and(|oldest| is_orphan(oldest.at));
@@ -135,14 +136,14 @@ async fn keep(node: &Arc<Node>, gateway: &Gateway, pool: &PoolId) -> Result<()> 
 /// Brings the gate to the last event that this node knows, from the log or by rebuilding.
 pub(crate) async fn align(
     node: &Node,
-    gateway: &Gateway,
+    gate_client: &GateClient,
     pool: &PoolId,
     mut position: Option<Position>,
 ) -> Result<()> {
     let Some(known) = node.shield.with(|mirror| mirror.position(pool)) else { return Ok(()) };
     let mut rebuilt = false;
     loop {
-        gateway.saw(pool, position);
+        gate_client.saw(pool, position);
         let commits = match position {
             Some(at) if at == known => return Ok(()),
             Some(at) if known.seq.saturating_sub(at.seq) < MOST_BEHIND => {
@@ -157,10 +158,10 @@ pub(crate) async fn align(
             Ok(commits) => {
                 let mut projection = Projection::default();
                 commits.iter().for_each(|commit| projection.push(commit));
-                gateway.noting(pool, gateway.gate.apply(pool, &projection).await)?
+                gate_client.noting(pool, gate_client.gate.apply(pool, &projection).await)?
             }
             Err(Error::CursorExpired) if !std::mem::replace(&mut rebuilt, true) => {
-                match rebuild(node, gateway, pool).await? {
+                match rebuild(node, gate_client, pool).await? {
                     // Another node is at it.
                     None => return Ok(()),
                     position => position,

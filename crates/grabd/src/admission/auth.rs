@@ -7,9 +7,8 @@ use grabd_core::{Location, WorkerId};
 use grabd_engine::Viewer;
 use subtle::{Choice, ConstantTimeEq};
 
+use super::Denial;
 use super::jwt::{Token, Tokens};
-use crate::http::problem::{Code, Problem};
-use crate::http::wire::order::Audience;
 use crate::settings::{Callers, Secret, Secrets};
 
 #[derive(Clone)]
@@ -17,7 +16,7 @@ pub enum Caller {
     /// The API key.
     Platform,
     /// The read key.
-    Reader,
+    ReadOnly,
     Worker(Arc<Token>),
 }
 
@@ -29,10 +28,6 @@ impl Caller {
         }
     }
 
-    pub fn audience(&self) -> Audience {
-        if self.token().is_some() { Audience::Viewer } else { Audience::Platform }
-    }
-
     /// The worker whose token this is, standing at `location` unless the token says where.
     pub fn viewer(&self, location: Option<Location>) -> Option<Viewer> {
         self.token().map(|token| Viewer {
@@ -42,19 +37,19 @@ impl Caller {
     }
 
     /// The worker that a change is made as: a token's own, or the one that the platform names.
-    pub fn acting_for(&self, named: Option<WorkerId>) -> Result<Option<WorkerId>, Problem> {
+    pub fn acting_for(&self, named: Option<WorkerId>) -> Result<Option<WorkerId>, Denial> {
         match self {
-            Self::Reader => Err(Problem::new(Code::Forbidden, "the read key may only read")),
+            Self::ReadOnly => Err(Denial::Forbidden("the read key may only read")),
             _ => self.narrow(named),
         }
     }
 
     /// A worker may name only itself, and means itself if it names nobody.
-    pub fn narrow(&self, named: Option<WorkerId>) -> Result<Option<WorkerId>, Problem> {
+    pub fn narrow(&self, named: Option<WorkerId>) -> Result<Option<WorkerId>, Denial> {
         match (self.token(), named) {
             (None, named) => Ok(named),
             (Some(token), Some(named)) if named != token.worker => {
-                Err(Problem::new(Code::Forbidden, "`worker` is not the token's `sub`"))
+                Err(Denial::Forbidden("`worker` is not the token's `sub`"))
             }
             (Some(token), _) => Ok(Some(token.worker.clone())),
         }
@@ -77,15 +72,14 @@ impl Auth {
         })
     }
 
-    pub fn identify(&self, credential: Option<&str>) -> Result<Caller, Problem> {
-        let missing = || {
-            Problem::new(Code::Unauthorized, "send `Authorization: Bearer` with a key or a token")
-        };
+    pub fn identify(&self, credential: Option<&str>) -> Result<Caller, Denial> {
+        let missing =
+            || Denial::Unauthorized("send `Authorization: Bearer` with a key or a token".into());
         let credential = credential.ok_or_else(missing)?;
         if is_among(credential, &self.api_keys) {
             Ok(Caller::Platform)
         } else if is_among(credential, &self.read_keys) {
-            Ok(Caller::Reader)
+            Ok(Caller::ReadOnly)
         } else {
             self.tokens.verify(credential).map(Caller::Worker)
         }
@@ -98,7 +92,7 @@ pub fn bearer(headers: &HeaderMap) -> Option<&str> {
     scheme.eq_ignore_ascii_case("bearer").then(|| credential.trim())
 }
 
-/// Its time depends on lengths alone.
+/// Whether the credential is one of the keys, in a time that depends on their lengths alone.
 fn is_among(credential: &str, keys: &[Secret]) -> bool {
     let matches = keys.iter().map(|key| key.expose().as_bytes().ct_eq(credential.as_bytes()));
     matches.fold(Choice::from(0), |any, this| any | this).into()

@@ -3,16 +3,15 @@
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
-use grabd_core::{PoolId, Profile, WorkerId};
+use grabd_core::{Location, PoolId, Profile, WorkerId};
 use jsonwebtoken::errors::ErrorKind;
 use jsonwebtoken::{Algorithm, DecodingKey, Validation, get_current_timestamp};
 use quick_cache::sync::Cache;
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
-use crate::http::problem::{Code, Problem};
-use crate::http::wire::dispatch::Location;
-use crate::http::wire::input::{Object, Real, Tags, Whole, tags};
+use super::Denial;
+use crate::lenient::{Object, Real, Tags, Whole, tags};
 use crate::settings::{Callers, Secret};
 
 /// Memory for verified tokens: about 100,000 of the usual size.
@@ -33,18 +32,15 @@ pub struct Token {
 }
 
 impl Token {
-    pub fn require_pool(&self, pool: &PoolId) -> Result<(), Problem> {
+    pub fn require_pool(&self, pool: &PoolId) -> Result<(), Denial> {
         if !self.pools.contains(pool) {
-            return Err(Problem::new(
-                Code::Forbidden,
-                "the token's `pools` does not list this pool",
-            ));
+            return Err(Denial::Forbidden("the token's `pools` does not list this pool"));
         }
         Ok(())
     }
 
     /// The token's profile. A worker may say where it is, unless the platform has.
-    pub fn profile_at(&self, location: Option<grabd_core::Location>) -> Profile {
+    pub fn profile_at(&self, location: Option<Location>) -> Profile {
         Profile { location: self.profile.location.or(location), ..self.profile.clone() }
     }
 }
@@ -57,13 +53,21 @@ struct Claims {
     tags: Option<Tags>,
     tier: Option<Whole<i64>>,
     score: Option<Real>,
-    location: Option<Object<Location>>,
+    location: Option<Object<Point>>,
 }
 
-#[derive(Clone)]
-struct Bytes;
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Point {
+    lat: Real,
+    lng: Real,
+}
 
-impl quick_cache::Weighter<String, Arc<Token>> for Bytes {
+/// Weighs a cached token by the memory that it takes.
+#[derive(Clone)]
+struct Weight;
+
+impl quick_cache::Weighter<String, Arc<Token>> for Weight {
     fn weight(&self, text: &String, token: &Arc<Token>) -> u64 {
         let lists = size_of_val(&*token.pools) + size_of_val(&*token.profile.tags);
         (2 * text.len() + size_of::<Token>() + lists) as u64
@@ -72,7 +76,7 @@ impl quick_cache::Weighter<String, Arc<Token>> for Bytes {
 
 pub struct Tokens {
     keys: Vec<(DecodingKey, Validation)>,
-    verified: Cache<String, Arc<Token>, Bytes>,
+    verified: Cache<String, Arc<Token>, Weight>,
 }
 
 impl Tokens {
@@ -105,23 +109,22 @@ impl Tokens {
         };
         Ok(Self {
             keys: keys.into_iter().map(pin).collect(),
-            verified: Cache::with_weighter(100_000, CACHE_BYTES, Bytes),
+            verified: Cache::with_weighter(100_000, CACHE_BYTES, Weight),
         })
     }
 
-    pub fn verify(&self, text: &str) -> Result<Arc<Token>, Problem> {
+    pub fn verify(&self, text: &str) -> Result<Arc<Token>, Denial> {
         let token = match self.verified.get(text) {
             Some(token) => token,
             None => {
-                let token = Arc::new(
-                    self.decode(text).map_err(|why| Problem::new(Code::Unauthorized, why))?,
-                );
+                let token =
+                    Arc::new(self.decode(text).map_err(|why| Denial::Unauthorized(why.into()))?);
                 self.verified.insert(text.into(), token.clone());
                 token
             }
         };
         if token.exp <= get_current_timestamp() {
-            return Err(Problem::new(Code::Unauthorized, "the token has expired"));
+            return Err(Denial::Unauthorized("the token has expired".into()));
         }
         Ok(token)
     }
@@ -165,7 +168,7 @@ fn read_claims(json: &str) -> Result<Token, String> {
         tags: tags(claims.tags.unwrap_or_default()),
         tier: claims.tier.map(Whole::get),
         score: claims.score.map(|score| score.0),
-        location: claims.location.map(Into::into),
+        location: claims.location.map(|Object(at)| Location { lat: at.lat.0, lng: at.lng.0 }),
     };
     profile.validate().map_err(|invalid| format!("the token's {invalid}"))?;
     Ok(Token { worker: claims.sub, pools: claims.pools, profile, exp: claims.exp as u64 })

@@ -27,15 +27,15 @@ pub struct Load {
     requests: usize,
 }
 
-/// A place in a lane, given back on drop.
-pub struct Place<'a>(&'a AtomicUsize);
+/// Counts one request in its lane, until it is dropped.
+pub struct Permit<'a>(&'a AtomicUsize);
 
 impl Load {
     pub fn new(limits: &Limits) -> Self {
         Self { under_way: Default::default(), grabs: limits.grabs, requests: limits.requests }
     }
 
-    pub fn enter(&self, lane: Lane) -> Option<Place<'_>> {
+    pub fn enter(&self, lane: Lane) -> Option<Permit<'_>> {
         let bound = match lane {
             Lane::Grab => self.grabs,
             Lane::Read | Lane::Wait if self.under_way(Lane::Grab) > self.grabs / 2 => 0,
@@ -46,7 +46,7 @@ impl Load {
         count
             .fetch_update(Relaxed, Relaxed, |count| (count < bound).then_some(count + 1))
             .ok()
-            .map(|_| Place(count))
+            .map(|_| Permit(count))
     }
 
     pub fn under_way(&self, lane: Lane) -> usize {
@@ -54,7 +54,7 @@ impl Load {
     }
 }
 
-impl Drop for Place<'_> {
+impl Drop for Permit<'_> {
     fn drop(&mut self) {
         self.0.fetch_sub(1, Relaxed);
     }

@@ -9,20 +9,37 @@ pub mod jwt_crypto;
 pub mod load;
 pub mod rate;
 
+use std::borrow::Cow;
+use std::net::IpAddr;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use grabd_core::{PoolId, WorkerId};
 
 use self::auth::{Auth, Caller};
 use self::blocklist::Blocklist;
 use self::captcha::Captcha;
-use self::load::{Lane, Load, Place};
+use self::load::{Lane, Load, Permit};
 use self::rate::Rate;
-use crate::http::front::Visit;
-use crate::http::problem::{Code, Problem};
 use crate::settings::{Secrets, Settings};
 use crate::telemetry::metrics::Metrics;
+
+/// Where a request came from, and when.
+#[derive(Clone, Copy)]
+pub struct Arrival {
+    pub ip: IpAddr,
+    pub at: Instant,
+}
+
+/// Why a request is not let in. Each text is for the caller's programmer.
+#[derive(Debug)]
+pub enum Denial {
+    Unauthorized(Cow<'static, str>),
+    Forbidden(&'static str),
+    BlockedIp,
+    RateLimited { why: &'static str, wait: Duration },
+    Overloaded(&'static str),
+}
 
 pub struct Admission {
     pub blocklist: Blocklist,
@@ -63,17 +80,17 @@ impl Admission {
     }
 
     /// The caller of a grab. The blocklist comes first, since it is cheaper than a signature.
-    pub fn grabber(&self, visit: &Visit, credential: Option<&str>) -> Result<Caller, Problem> {
-        self.check_ip(visit)?;
+    pub fn grabber(&self, arrival: Arrival, credential: Option<&str>) -> Result<Caller, Denial> {
+        self.check_ip(arrival)?;
         self.identify(credential)
     }
 
     /// The caller of anything else. Keys pass the blocklist here, so an operator can undo a mistake.
-    pub fn caller(&self, visit: &Visit, credential: Option<&str>) -> Result<Caller, Problem> {
+    pub fn caller(&self, arrival: Arrival, credential: Option<&str>) -> Result<Caller, Denial> {
         let caller = self.identify(credential)?;
         if let Some(token) = caller.token() {
-            self.check_ip(visit)?;
-            let turn = self.worker_other_rate.take(&token.worker, visit.began, Duration::ZERO);
+            self.check_ip(arrival)?;
+            let turn = self.worker_other_rate.take(&token.worker, arrival.at, Duration::ZERO);
             turn.map_err(|wait| {
                 self.limited("worker_other_rate", "over limits.worker_other_per_s", wait)
             })?;
@@ -85,12 +102,12 @@ impl Admission {
     /// come first, so a bot's refused grabs use up nothing that others share.
     pub fn pace(
         &self,
-        visit: &Visit,
+        arrival: Arrival,
         pool: &PoolId,
         worker: &WorkerId,
-    ) -> Result<Duration, Problem> {
-        let (now, max_wait, ip) = (visit.began, self.max_wait, client_ip::subscriber(visit.ip));
-        let over = |reason, detail| move |wait| self.limited(reason, detail, wait);
+    ) -> Result<Duration, Denial> {
+        let (now, max_wait, ip) = (arrival.at, self.max_wait, client_ip::subscriber(arrival.ip));
+        let over = |reason, why| move |wait| self.limited(reason, why, wait);
         let waits = [
             self.worker_rate
                 .take(worker, now, max_wait)
@@ -109,31 +126,31 @@ impl Admission {
     }
 
     /// Counts a worker's own grab, and says whether it grabs more often than a person would.
-    pub fn is_suspicious(&self, visit: &Visit, worker: &WorkerId) -> bool {
-        self.human_rate.take(worker, visit.began, Duration::ZERO).is_err()
+    pub fn is_suspicious(&self, arrival: Arrival, worker: &WorkerId) -> bool {
+        self.human_rate.take(worker, arrival.at, Duration::ZERO).is_err()
     }
 
-    pub fn enter(&self, lane: Lane) -> Result<Place<'_>, Problem> {
+    pub fn enter(&self, lane: Lane) -> Result<Permit<'_>, Denial> {
         self.load.enter(lane).ok_or_else(|| {
             self.metrics.refused("overloaded");
-            Problem::new(Code::Overloaded, "this node has too many requests under way")
+            Denial::Overloaded("this node has too many requests under way")
         })
     }
 
-    fn identify(&self, credential: Option<&str>) -> Result<Caller, Problem> {
+    fn identify(&self, credential: Option<&str>) -> Result<Caller, Denial> {
         self.auth.identify(credential).inspect_err(|_| self.metrics.refused("unauthorized"))
     }
 
-    fn check_ip(&self, visit: &Visit) -> Result<(), Problem> {
-        if self.blocklist.contains(visit.ip) {
+    fn check_ip(&self, arrival: Arrival) -> Result<(), Denial> {
+        if self.blocklist.contains(arrival.ip) {
             self.metrics.refused("blocked_ip");
-            return Err(Problem::new(Code::Blocked, "this IP address is blocked"));
+            return Err(Denial::BlockedIp);
         }
         Ok(())
     }
 
-    fn limited(&self, reason: &'static str, detail: &'static str, wait: Duration) -> Problem {
+    fn limited(&self, reason: &'static str, why: &'static str, wait: Duration) -> Denial {
         self.metrics.refused(reason);
-        Problem::new(Code::RateLimited, detail).retry_after(wait)
+        Denial::RateLimited { why, wait }
     }
 }

@@ -28,7 +28,7 @@ const BACKLOG: usize = 4096;
 const RECOUNT_MS: u64 = 500;
 /// What a board, and an order on it, take besides their text.
 const BOARD_BYTES: usize = 16 << 10;
-const ENTRY_BYTES: usize = 768;
+const POSTING_BYTES: usize = 768;
 
 #[derive(Clone)]
 pub struct Reader {
@@ -55,7 +55,8 @@ impl Reader {
     }
 }
 
-struct Entry {
+/// An open order on the board.
+struct Posting {
     /// As its readers have it.
     order: Order,
     data: Option<Json>,
@@ -68,7 +69,7 @@ struct Entry {
     _share: Share,
 }
 
-impl Entry {
+impl Posting {
     fn item(&self, sight: &Sight) -> Item {
         let distance_m = sight.distance_m.map(|metres| metres.round() as u32);
         Item { message: self.offer.clone(), distance_m }
@@ -79,7 +80,7 @@ pub struct Board {
     pool: PoolId,
     settings: Arc<Settings>,
     now: Time,
-    entries: HashMap<OrderId, Box<Entry>>,
+    postings: HashMap<OrderId, Box<Posting>>,
     cells: BTreeSet<(i64, Option<OrderId>)>,
     due: BTreeSet<(Time, OrderId)>,
     /// Oldest first.
@@ -100,7 +101,7 @@ impl Board {
             pool,
             settings,
             now,
-            entries: HashMap::default(),
+            postings: HashMap::default(),
             cells: BTreeSet::new(),
             due: BTreeSet::new(),
             readers: HashMap::default(),
@@ -113,13 +114,13 @@ impl Board {
     /// Adds a reader, and gives what it is offered, in the order of the list.
     pub fn join(&mut self, reader: Reader) -> Vec<Item> {
         let (mut offers, mut timers) = (Vec::new(), Vec::new());
-        for entry in self.candidates(reader.near) {
-            let sight = reader.sees(&self.settings, &entry.order, self.now);
-            timers.extend(sooner(entry, &sight));
+        for posting in self.candidates(reader.near) {
+            let sight = reader.sees(&self.settings, &posting.order, self.now);
+            timers.extend(sooner(posting, &sight));
             if sight.offered {
-                let born = entry.order.state.born;
+                let born = posting.order.state.born;
                 let rank = sight.distance_m.map_or((0, !born), |metres| (metres.to_bits(), born));
-                offers.push((rank, entry.item(&sight)));
+                offers.push((rank, posting.item(&sight)));
             }
         }
         timers.into_iter().for_each(|(at, id)| self.schedule(id, at));
@@ -134,11 +135,11 @@ impl Board {
         offers.into_iter().map(|offer| offer.1).collect()
     }
 
-    /// Puts a reader in the place of the one that has its outbox.
+    /// Replaces the reader that has the same outbox, after a move.
     pub fn relocate(&mut self, reader: Reader) {
         let mut feeds = self.readers.get_mut(&reader.viewer.worker).into_iter().flatten();
-        if let Some(place) = feeds.find(|feed| Arc::ptr_eq(&feed.outbox, &reader.outbox)) {
-            let before = std::mem::replace(place, reader.clone());
+        if let Some(feed) = feeds.find(|feed| Arc::ptr_eq(&feed.outbox, &reader.outbox)) {
+            let before = std::mem::replace(feed, reader.clone());
             self.review(&before, &self.settings.clone(), &reader);
         }
     }
@@ -159,33 +160,33 @@ impl Board {
 
     /// Whether the board has this state's terms and data.
     pub fn has_content(&self, state: &OrderState) -> bool {
-        self.entries.get(&state.id).is_some_and(|entry| entry.order.state.rev == state.rev)
+        self.postings.get(&state.id).is_some_and(|posting| posting.order.state.rev == state.rev)
     }
 
     /// Loading reads orders as they were after the board's first events.
     fn has_seen(&self, state: &OrderState) -> bool {
-        self.entries.get(&state.id).is_some_and(|entry| entry.order.state.seq >= state.seq)
+        self.postings.get(&state.id).is_some_and(|posting| posting.order.state.seq >= state.seq)
     }
 
     /// Adds an open order, or replaces it.
     pub fn put(&mut self, order: Order, data: Option<Json>) -> Result<(), Full> {
         let before = self.take(&order.state.id);
-        let entry = self.render(order, data)?;
-        self.show(before.as_ref().map(|before| (&before.order, self.now)), entry, true);
+        let posting = self.render(order, data)?;
+        self.show(before.as_ref().map(|before| (&before.order, self.now)), posting, true);
         Ok(())
     }
 
     /// Takes a later state of an order whose content the board has.
     pub fn update(&mut self, state: OrderState) -> Result<(), Full> {
-        let Some(entry) = self.entries.get_mut(&state.id) else { return Ok(()) };
-        let turn = entry.rendered_at.plus_ms(RECOUNT_MS);
-        if self.now < turn && state.window == entry.order.state.window {
+        let Some(posting) = self.postings.get_mut(&state.id) else { return Ok(()) };
+        let turn = posting.rendered_at.plus_ms(RECOUNT_MS);
+        if self.now < turn && state.window == posting.order.state.window {
             let id = state.id.clone();
-            entry.recount = Some(state.into());
+            posting.recount = Some(state.into());
             self.schedule(id, turn);
             return Ok(());
         }
-        let (terms, data) = (entry.order.terms.clone(), entry.data.clone());
+        let (terms, data) = (posting.order.terms.clone(), posting.data.clone());
         self.put(Order { state, terms }, data)
     }
 
@@ -193,10 +194,10 @@ impl Board {
         if self.has_seen(state) {
             return;
         }
-        let Some(entry) = self.take(&state.id) else { return };
-        let withdrawal = withdrawal(&entry.order);
+        let Some(posting) = self.take(&state.id) else { return };
+        let withdrawal = withdrawal(&posting.order);
         for reader in self.readers.values().flatten() {
-            if reader.sees(&self.settings, &entry.order, self.now).offered {
+            if reader.sees(&self.settings, &posting.order, self.now).offered {
                 reader.outbox.push(withdrawal.clone().into(), self.backlog);
             }
         }
@@ -211,12 +212,12 @@ impl Board {
         let then = self.now;
         self.now = then.max(now);
         while let Some((_, id)) = self.due.first().filter(|due| due.0 <= self.now).cloned() {
-            let mut entry = self.take(&id).expect("only entries are due");
-            let (before, changed) = (entry.order.clone(), entry.recount.is_some());
-            if let Some(state) = entry.recount.take() {
-                entry = self.render(Order { state: *state, ..entry.order }, entry.data)?;
+            let mut posting = self.take(&id).expect("only postings are due");
+            let (before, changed) = (posting.order.clone(), posting.recount.is_some());
+            if let Some(state) = posting.recount.take() {
+                posting = self.render(Order { state: *state, ..posting.order }, posting.data)?;
             }
-            self.show(Some((&before, then)), entry, changed);
+            self.show(Some((&before, then)), posting, changed);
             consume_budget().await;
         }
         Ok(())
@@ -246,7 +247,7 @@ impl Board {
         !self.readers.is_empty()
     }
 
-    fn render(&self, order: Order, data: Option<Json>) -> Result<Box<Entry>, Full> {
+    fn render(&self, order: Order, data: Option<Json>) -> Result<Box<Posting>, Full> {
         // It is sent only while it is open, whatever it is now.
         let (status, payload) = (OrderStatus::Open, Payload { data, private: None });
         let view = OrderView { order, payload, status, distance_m: None };
@@ -254,8 +255,8 @@ impl Board {
         let offer = FeedMessage::Offer { order: &shown }.render();
         let named = view.order.terms.workers.iter().flatten();
         let named: usize = named.map(|id| size_of_val(id) + id.as_str().len()).sum();
-        let share = self.budget.take(ENTRY_BYTES + 2 * offer.bytes() + named);
-        Ok(Box::new(Entry {
+        let share = self.budget.take(POSTING_BYTES + 2 * offer.bytes() + named);
+        Ok(Box::new(Posting {
             order: view.order,
             data: view.payload.data,
             offer,
@@ -266,68 +267,68 @@ impl Board {
         }))
     }
 
-    /// Puts an entry on the board, and tells each reader how it differs from the order as it was then.
-    fn show(&mut self, before: Option<(&Order, Time)>, mut entry: Box<Entry>, changed: bool) {
-        self.backlog = self.backlog.max(BACKLOG + 2 * self.entries.len());
-        let (withdrawal, mut due) = (LazyCell::new(|| withdrawal(&entry.order)), None);
+    /// Puts a posting on the board, and tells each reader how it differs from the order as it was then.
+    fn show(&mut self, before: Option<(&Order, Time)>, mut posting: Box<Posting>, changed: bool) {
+        self.backlog = self.backlog.max(BACKLOG + 2 * self.postings.len());
+        let (withdrawal, mut due) = (LazyCell::new(|| withdrawal(&posting.order)), None);
         for reader in self.readers.values().flatten() {
             let had = before
                 .is_some_and(|(order, then)| reader.sees(&self.settings, order, then).offered);
-            let sight = reader.sees(&self.settings, &entry.order, self.now);
+            let sight = reader.sees(&self.settings, &posting.order, self.now);
             if sight.offered && (changed || !had) {
-                reader.outbox.push(entry.item(&sight), self.backlog);
+                reader.outbox.push(posting.item(&sight), self.backlog);
             } else if had && !sight.offered {
                 reader.outbox.push(Arc::clone(&withdrawal).into(), self.backlog);
             }
             due = due.into_iter().chain(sight.changes_at).min();
         }
         drop(withdrawal);
-        let id = entry.order.state.id.clone();
-        entry.due = due;
+        let id = posting.order.state.id.clone();
+        posting.due = due;
         self.due.extend(due.map(|at| (at, id.clone())));
-        self.cells.extend(cell(&entry.order));
-        self.entries.insert(id, entry);
+        self.cells.extend(cell(&posting.order));
+        self.postings.insert(id, posting);
     }
 
-    fn take(&mut self, id: &OrderId) -> Option<Box<Entry>> {
-        let entry = self.entries.remove(id)?;
-        entry.due.map(|at| self.due.remove(&(at, id.clone())));
-        cell(&entry.order).map(|cell| self.cells.remove(&cell));
-        Some(entry)
+    fn take(&mut self, id: &OrderId) -> Option<Box<Posting>> {
+        let posting = self.postings.remove(id)?;
+        posting.due.map(|at| self.due.remove(&(at, id.clone())));
+        cell(&posting.order).map(|cell| self.cells.remove(&cell));
+        Some(posting)
     }
 
     /// Tells one reader how its offers differ from those that it had as `before`, under `settings`.
     fn review(&mut self, before: &Reader, settings: &Settings, reader: &Reader) {
-        let had = |entry: &Entry| before.sees(settings, &entry.order, self.now).offered;
-        let sees = |entry: &Entry| reader.sees(&self.settings, &entry.order, self.now);
-        for entry in self.candidates(before.near).filter(|it| had(it) && !sees(it).offered) {
-            reader.outbox.push(withdrawal(&entry.order).into(), self.backlog);
+        let had = |posting: &Posting| before.sees(settings, &posting.order, self.now).offered;
+        let sees = |posting: &Posting| reader.sees(&self.settings, &posting.order, self.now);
+        for posting in self.candidates(before.near).filter(|it| had(it) && !sees(it).offered) {
+            reader.outbox.push(withdrawal(&posting.order).into(), self.backlog);
         }
         let mut timers = Vec::new();
-        for entry in self.candidates(reader.near) {
-            let sight = sees(entry);
-            timers.extend(sooner(entry, &sight));
-            if sight.offered && !had(entry) {
-                reader.outbox.push(entry.item(&sight), self.backlog);
+        for posting in self.candidates(reader.near) {
+            let sight = sees(posting);
+            timers.extend(sooner(posting, &sight));
+            if sight.offered && !had(posting) {
+                reader.outbox.push(posting.item(&sight), self.backlog);
             }
         }
         timers.into_iter().for_each(|(at, id)| self.schedule(id, at));
     }
 
-    /// At least the entries that are near.
-    fn candidates(&self, near: Option<Near>) -> Box<dyn Iterator<Item = &Entry> + '_> {
+    /// At least the postings that are near.
+    fn candidates(&self, near: Option<Near>) -> Box<dyn Iterator<Item = &Posting> + '_> {
         let Some(Near { location, radius_m: Some(radius_m) }) = near else {
-            return Box::new(self.entries.values().map(|entry| &**entry));
+            return Box::new(self.postings.values().map(|posting| &**posting));
         };
         let cover = location.cover(radius_m).into_iter();
         let within = cover.flat_map(|it| self.cells.range((it.start, None)..(it.end, None)));
-        Box::new(within.filter_map(|(_, id)| Some(&**self.entries.get(id.as_ref()?)?)))
+        Box::new(within.filter_map(|(_, id)| Some(&**self.postings.get(id.as_ref()?)?)))
     }
 
     fn schedule(&mut self, id: OrderId, at: Time) {
-        let Some(entry) = self.entries.get_mut(&id) else { return };
-        if entry.due.is_none_or(|due| at < due) {
-            entry.due.replace(at).map(|due| self.due.remove(&(due, id.clone())));
+        let Some(posting) = self.postings.get_mut(&id) else { return };
+        if posting.due.is_none_or(|due| at < due) {
+            posting.due.replace(at).map(|due| self.due.remove(&(due, id.clone())));
             self.due.insert((at, id));
         }
     }
@@ -340,10 +341,10 @@ impl Drop for Board {
     }
 }
 
-/// The timer that this sight needs, if the entry has none as early.
-fn sooner(entry: &Entry, sight: &Sight) -> Option<(Time, OrderId)> {
-    let at = sight.changes_at.filter(|at| entry.due.is_none_or(|due| *at < due))?;
-    Some((at, entry.order.state.id.clone()))
+/// The timer that this sight needs, if the posting has none as early.
+fn sooner(posting: &Posting, sight: &Sight) -> Option<(Time, OrderId)> {
+    let at = sight.changes_at.filter(|at| posting.due.is_none_or(|due| *at < due))?;
+    Some((at, posting.order.state.id.clone()))
 }
 
 /// The id is optional so that `None` can mark where a cell begins.

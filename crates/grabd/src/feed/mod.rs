@@ -13,10 +13,9 @@ mod budget;
 mod hub;
 pub mod message;
 mod outbox;
-mod reading;
-mod route;
-mod socket;
-mod stream;
+pub mod reading;
+pub mod socket;
+pub mod stream;
 
 use std::sync::Arc;
 
@@ -33,7 +32,6 @@ use self::board::Reader;
 use self::budget::Budget;
 use self::hub::Request;
 use self::message::Item;
-pub use self::route::routes;
 
 /// Requests that may queue for one hub. Further ones wait on their own connections.
 const HUB_QUEUE: usize = 256;

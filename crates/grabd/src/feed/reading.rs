@@ -45,13 +45,13 @@ impl Standpoint {
     }
 }
 
-/// A place among a hub's readers, given up on drop.
-struct Seat {
+/// Makes a feed one of its hub's readers, until it is dropped.
+struct Membership {
     outbox: Arc<Outbox>,
     gauge: Gauge,
 }
 
-impl Drop for Seat {
+impl Drop for Membership {
     fn drop(&mut self) {
         self.outbox.close(Reason::Shutdown);
         self.gauge.dec();
@@ -60,7 +60,7 @@ impl Drop for Seat {
 
 pub struct Reading {
     standpoint: Standpoint,
-    seat: Seat,
+    membership: Membership,
     hub: mpsc::Sender<Request>,
     /// The snapshot, and the offers that did not fit in it.
     opening: VecDeque<Item>,
@@ -75,8 +75,8 @@ impl Reading {
         let (engine, worker) = (&feed.engine, &standpoint.viewer.worker);
         engine.shed()?;
         feed.readers.inc();
-        let seat = Seat { outbox: Arc::default(), gauge: feed.readers.clone() };
-        let (hub, offers) = feed.join(pool, standpoint.reader(&seat.outbox)).await?;
+        let membership = Membership { outbox: Arc::default(), gauge: feed.readers.clone() };
+        let (hub, offers) = feed.join(pool, standpoint.reader(&membership.outbox)).await?;
         // After joining, so that a change which these reads miss is one that the hub passes on.
         let standing = engine.ledger().readers.worker(pool, worker).await?;
         if standing.is_some_and(|worker| worker.is_blocked(engine.now())) {
@@ -101,7 +101,7 @@ impl Reading {
             Instant::now().checked_add(Duration::from_secs(token.exp).saturating_sub(now))
         });
         let heartbeat_at = Instant::now() + HEARTBEAT;
-        Ok(Self { standpoint, seat, hub, opening, shown, expires_at, heartbeat_at })
+        Ok(Self { standpoint, membership, hub, opening, shown, expires_at, heartbeat_at })
     }
 
     /// The next message if there is one already, or why there will be no more.
@@ -127,7 +127,7 @@ impl Reading {
                 return Ok(item);
             }
             let until = self.expires_at.map_or(self.heartbeat_at, |at| at.min(self.heartbeat_at));
-            let _ = timeout_at(until, self.seat.outbox.changed()).await;
+            let _ = timeout_at(until, self.membership.outbox.changed()).await;
         }
     }
 
@@ -135,7 +135,7 @@ impl Reading {
         let radius_m = self.standpoint.near.and_then(|near| near.radius_m);
         self.standpoint.near = Some(Near { location, radius_m });
         // A hub that has ended has closed the outbox.
-        let _ = self.hub.send(Request::Move(self.standpoint.reader(&self.seat.outbox))).await;
+        let _ = self.hub.send(Request::Move(self.standpoint.reader(&self.membership.outbox))).await;
     }
 
     fn pop(&mut self) -> Result<Option<Item>, Reason> {
@@ -143,7 +143,7 @@ impl Reading {
             return Ok(Some(item));
         }
         self.opening.shrink_to_fit();
-        while let Some(item) = self.seat.outbox.pop()? {
+        while let Some(item) = self.membership.outbox.pop()? {
             let is_news = |(id, seq)| self.shown.get(&id).is_none_or(|shown| *shown < seq);
             if item.message.claim.is_none_or(is_news) {
                 return Ok(Some(item));

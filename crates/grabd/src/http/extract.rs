@@ -9,6 +9,7 @@ use serde::de::DeserializeOwned;
 
 use super::front::Visit;
 use super::problem::{Code, Problem};
+use super::wire::order::Audience;
 use super::{App, body};
 pub use crate::admission::auth::Caller;
 use crate::admission::auth::bearer;
@@ -28,7 +29,8 @@ impl FromRequestParts<Arc<App>> for Caller {
     async fn from_request_parts(head: &mut Parts, app: &Arc<App>) -> Result<Self, Problem> {
         let visit = Visit::from_request_parts(head, app).await?;
         let in_query = access_token(head);
-        let caller = app.admission.caller(&visit, bearer(&head.headers).or(in_query.as_deref()))?;
+        let caller =
+            app.admission.caller(visit.arrival, bearer(&head.headers).or(in_query.as_deref()))?;
         if let Some(token) = caller.token() {
             if let Some(pool) = segment(head, "pool").await? {
                 token.require_pool(&pool.parse()?)?;
@@ -37,6 +39,12 @@ impl FromRequestParts<Arc<App>> for Caller {
             head.extensions.insert(BodyLimit(body::LARGE));
         }
         Ok(caller)
+    }
+}
+
+impl From<&Caller> for Audience {
+    fn from(caller: &Caller) -> Self {
+        if caller.token().is_some() { Self::Viewer } else { Self::Platform }
     }
 }
 

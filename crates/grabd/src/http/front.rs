@@ -8,7 +8,7 @@ use std::time::Instant;
 use axum::Router;
 use axum::body::Body;
 use axum::extract::{MatchedPath, Request};
-use axum::http::{HeaderMap, HeaderName, HeaderValue, Method, StatusCode, Uri, header};
+use axum::http::{HeaderMap, HeaderName, HeaderValue, Method, StatusCode, header};
 use axum::middleware::{self, Next};
 use axum::response::Response;
 use grabd_core::Cause;
@@ -16,11 +16,11 @@ use hyper::body::Incoming;
 use opentelemetry::KeyValue;
 use tower_service::Service;
 
+use super::handlers::grab;
 use super::problem::{Code, Language, Problem};
-use super::routes::{self, grab};
-use super::{App, cors, envelope};
+use super::{App, cors, envelope, router};
+use crate::admission::Arrival;
 use crate::admission::client_ip::client_ip;
-use crate::admission::load::Lane;
 use crate::telemetry::traces::Trace;
 
 const REQUEST_ID: HeaderName = HeaderName::from_static("x-request-id");
@@ -30,8 +30,7 @@ const PREFER: HeaderName = HeaderName::from_static("prefer");
 /// What the front door knows of a request. Handlers find it among the request's extensions.
 #[derive(Clone)]
 pub struct Visit {
-    pub ip: IpAddr,
-    pub began: Instant,
+    pub arrival: Arrival,
     pub language: Language,
     pub trace: Option<Trace>,
     request_id: HeaderValue,
@@ -60,7 +59,7 @@ pub struct Front {
 
 impl Front {
     pub fn new(app: Arc<App>) -> Self {
-        let router = routes::router().route_layer(middleware::from_fn(name_route));
+        let router = router::router().route_layer(middleware::from_fn(name_route));
         Self { router: router.with_state(app.clone()), app, templates: Default::default() }
     }
 
@@ -121,8 +120,10 @@ impl Front {
         let caller =
             headers.get(TRACEPARENT).and_then(|header| Trace::parse(header.to_str().ok()?));
         Visit {
-            ip: client_ip(peer, headers, &self.app.settings.trusted_proxies),
-            began: Instant::now(),
+            arrival: Arrival {
+                ip: client_ip(peer, headers, &self.app.settings.trusted_proxies),
+                at: Instant::now(),
+            },
             language: Language::preferred(headers).unwrap_or(if enveloped {
                 Language::Chinese
             } else {
@@ -138,11 +139,12 @@ impl Front {
         visit: &Visit,
         mut request: Request,
     ) -> (&'static str, Response, Option<Problem>) {
-        let _place = match lane(request.method(), request.uri())
+        let _permit = match router::lane(request.method(), request.uri())
             .map(|lane| self.app.admission.enter(lane))
             .transpose()
+            .map_err(Problem::from)
         {
-            Ok(place) => place,
+            Ok(permit) => permit,
             Err(problem) => return ("other", problem.render(visit.language), Some(problem)),
         };
         request.extensions_mut().insert(visit.clone());
@@ -177,7 +179,7 @@ impl Front {
         status: StatusCode,
         problem: Option<&Problem>,
     ) {
-        let (app, took) = (&self.app, visit.began.elapsed());
+        let (app, took) = (&self.app, visit.arrival.at.elapsed());
         app.metrics.answered(route, method, status.as_u16());
         if route == grab::ROUTE {
             app.metrics.time_grab(problem.is_none(), took);
@@ -192,7 +194,7 @@ impl Front {
         }
         let code = problem.map(|problem| problem.code.name());
         let ms = took.as_secs_f64() * 1000.0;
-        tracing::debug!(method, route, status = status.as_u16(), code, ms, ip = %visit.ip, request_id = visit.request_id(), "answered");
+        tracing::debug!(method, route, status = status.as_u16(), code, ms, ip = %visit.arrival.ip, request_id = visit.request_id(), "answered");
         if let (Some(tracer), Some(trace), true) =
             (&app.tracer, visit.trace, route.starts_with("/v1/"))
         {
@@ -201,7 +203,7 @@ impl Front {
                     KeyValue::new("http.request.method", method),
                     KeyValue::new("http.route", route),
                     KeyValue::new("http.response.status_code", i64::from(status.as_u16())),
-                    KeyValue::new("client.address", visit.ip.to_string()),
+                    KeyValue::new("client.address", visit.arrival.ip.to_string()),
                     KeyValue::new("grabd.request_id", visit.request_id().to_owned()),
                 ];
                 attributes.extend(code.map(|code| KeyValue::new("grabd.code", code)));
@@ -223,23 +225,6 @@ async fn name_route(path: MatchedPath, request: Request, next: Next) -> Response
     let mut response = next.run(request).await;
     response.extensions_mut().insert(path);
     response
-}
-
-/// Probes and metrics have no lane: an overloaded node must still say how it is.
-fn lane(method: &Method, uri: &Uri) -> Option<Lane> {
-    let path = uri.path().strip_prefix("/v1/")?;
-    Some(
-        match path
-            .strip_prefix("pools/")
-            .and_then(|rest| rest.split_once('/'))
-            .map(|(_, under_pool)| under_pool)
-        {
-            Some("events" | "feed") => Lane::Wait,
-            Some("audit") => Lane::Read,
-            _ if method.is_safe() => Lane::Read,
-            _ => Lane::Change,
-        },
-    )
 }
 
 fn method_name(method: &Method) -> &'static str {

@@ -1,18 +1,18 @@
-//! The HTTP API. A request goes `server` → `front` → a handler in `routes`, which speaks `wire`.
+//! The HTTP API. A request goes `server` → `front` → `router` → one of the `handlers`, which speaks `wire`.
 
 pub mod body;
 mod code;
 mod connection;
 mod cors;
-mod docs;
+mod denial;
 mod envelope;
 pub mod extract;
 pub mod front;
+mod handlers;
 mod openapi;
-mod operations;
 pub mod problem;
 pub mod reply;
-pub mod routes;
+mod router;
 pub mod server;
 pub mod wire;
 

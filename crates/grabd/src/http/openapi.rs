@@ -3,8 +3,8 @@
 use serde_json::{Map, Value, json};
 use utoipa::OpenApi;
 
+use super::handlers::grab;
 use super::problem::{Code, Document, Language};
-use super::routes::grab;
 
 /// An example of each schema that is a whole body. A test sends the requests among them.
 const EXAMPLES: &str = include_str!("examples.json");

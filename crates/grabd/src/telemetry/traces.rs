@@ -15,7 +15,7 @@ use opentelemetry_sdk::trace::{BatchSpanProcessor, SpanData, SpanProcessor};
 
 use crate::settings::Telemetry;
 
-/// A request's place in a trace.
+/// A request's span in a trace.
 #[derive(Clone, Copy)]
 pub struct Trace {
     trace: u128,

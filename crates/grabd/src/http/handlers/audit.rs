@@ -7,21 +7,15 @@ use grabd_core::{ClaimId, PoolId};
 use grabd_engine::operations;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
-use utoipa_axum::routes;
 
 use crate::http::App;
 use crate::http::extract::{Json, Path, Platform};
 use crate::http::reply::{self, Reply};
-use crate::http::routes::Routes;
 use crate::http::wire::none;
-
-pub fn routes() -> Routes {
-    Routes::new().routes(routes!(audit))
-}
 
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
-struct AuditInput {
+pub struct AuditInput {
     /// Rebuild the gate if it disagrees with the ledger. The ledger is never changed.
     repair: Option<bool>,
 }
@@ -70,7 +64,7 @@ impl<'a> From<&'a operations::Problem> for AuditProblem<'a> {
     request_body(content = AuditInput, example = json!({"repair": true})),
     responses((status = 200, description = "What was found", body = AuditReport,
         example = json!({"problems": [], "gate_checked": true, "repaired": false}))))]
-async fn audit(
+pub async fn audit(
     State(app): State<Arc<App>>,
     _: Platform,
     Path(pool): Path<PoolId>,

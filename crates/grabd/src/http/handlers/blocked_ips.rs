@@ -6,14 +6,11 @@ use axum::extract::{FromRequestParts, State};
 use axum::http::StatusCode;
 use axum::http::request::Parts;
 use axum::response::IntoResponse;
-use axum::routing::put;
 use grabd_core::{InputTime, Text, limits};
 use ipnet::IpNet;
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
-use utoipa_axum::routes;
 
-use super::Routes;
 use super::query::Pages;
 use crate::admission::blocklist::{ALL, MOST, in_force};
 use crate::http::App;
@@ -24,17 +21,9 @@ use crate::http::wire::input::TimeInput;
 use crate::http::wire::{Stamp, none, page};
 use crate::settings::ip_range;
 
-pub fn routes() -> Routes {
-    Routes::new()
-        .routes(routes!(list_blocked_ips))
-        .routes(routes!(block_ip, unblock_ip))
-        // People type the slash as it is, and some proxies decode it.
-        .route("/v1/blocked-ips/{range}/{bits}", put(block_ip).delete(unblock_ip))
-}
-
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
-struct BlockedIpInput {
+pub struct BlockedIpInput {
     /// When the block ends. Default: never.
     #[schema(value_type = Option<TimeInput>)]
     until: Option<InputTime>,
@@ -68,7 +57,7 @@ page!(BlockedIpList<'a>, BlockedIp<'a>);
 
 #[derive(IntoParams)]
 #[into_params(parameter_in = Path)]
-struct Range {
+pub struct Range {
     /// An IP address, or a range in CIDR form.
     #[param(value_type = String, example = "203.0.113.0/24")]
     range: IpNet,
@@ -87,7 +76,7 @@ impl FromRequestParts<Arc<App>> for Range {
 /// List blocked IP ranges
 #[utoipa::path(get, path = "/v1/blocked-ips", tag = "operations", params(Pages),
     responses((status = 200, description = "A page of ranges", body = BlockedIpList)))]
-async fn list_blocked_ips(
+pub async fn list_blocked_ips(
     State(app): State<Arc<App>>,
     _: Staff,
     Query(pages): Query<Pages>,
@@ -103,7 +92,7 @@ async fn list_blocked_ips(
 /// Within a second, every node refuses its grabs, and all else that it sends with a worker's token.
 #[utoipa::path(put, path = "/v1/blocked-ips/{range}", tag = "operations", params(Range), request_body = BlockedIpInput,
     responses((status = 200, description = "The block", body = BlockedIp)))]
-async fn block_ip(
+pub async fn block_ip(
     State(app): State<Arc<App>>,
     _: Platform,
     Range { range }: Range,
@@ -142,7 +131,7 @@ async fn block_ip(
 /// Unblock an IP range
 #[utoipa::path(delete, path = "/v1/blocked-ips/{range}", tag = "operations", params(Range),
     responses((status = 204, description = "That range is not on the list")))]
-async fn unblock_ip(State(app): State<Arc<App>>, _: Platform, Range { range }: Range) -> Reply {
+pub async fn unblock_ip(State(app): State<Arc<App>>, _: Platform, Range { range }: Range) -> Reply {
     app.engine.unblock_ip(&range.to_string()).await?;
     app.admission.blocklist.refresh(&app.engine).await?;
     Ok(StatusCode::NO_CONTENT.into_response())

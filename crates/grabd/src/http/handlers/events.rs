@@ -8,9 +8,8 @@ use grabd_core::{OrderId, PoolId, limits};
 use grabd_engine::{EventView, Page};
 use serde::Deserialize;
 use utoipa::IntoParams;
-use utoipa_axum::routes;
 
-use super::{Routes, query};
+use super::query;
 use crate::http::App;
 use crate::http::extract::{Path, Query, Staff};
 use crate::http::problem::Problem;
@@ -20,14 +19,10 @@ use crate::http::wire::event::{Event, EventList};
 /// Under the minute of silence at which nginx cuts a request.
 const LONGEST_WAIT_MS: u64 = 55_000;
 
-pub fn routes() -> Routes {
-    Routes::new().routes(routes!(list_events))
-}
-
 #[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
 #[serde(deny_unknown_fields)]
-struct Listing {
+pub struct Listing {
     /// Only events whose `seq` is greater. Default: from the oldest that is kept.
     after: Option<u64>,
     /// With `after`: if there are none yet, wait this long for one.
@@ -51,7 +46,7 @@ struct Listing {
         (status = 200, description = "A page of events", body = EventList),
         (status = 410, description = "`cursor_expired`: read the pool's `seq`, list what you need, then follow from there"),
     ))]
-async fn list_events(
+pub async fn list_events(
     State(app): State<Arc<App>>,
     _: Staff,
     Path(pool): Path<PoolId>,

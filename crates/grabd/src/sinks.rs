@@ -1,11 +1,8 @@
-//! The `[[sinks]]` of the config file, and their routes. Delivery is `grabd-sinks`.
-
-mod routes;
+//! The `[[sinks]]` of the config file. Delivery is `grabd-sinks`.
 
 use anyhow::Result;
 use grabd_engine::{Engine, EventView};
 use prometheus_client::registry::Registry;
-pub use routes::routes;
 
 use crate::http::reply;
 use crate::http::wire::event::Event;

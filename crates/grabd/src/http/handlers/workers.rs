@@ -4,23 +4,17 @@ use std::sync::Arc;
 
 use axum::extract::State;
 use grabd_core::{Command, Outcome, PoolId, WorkerId};
-use utoipa_axum::routes;
 
-use super::Routes;
 use crate::http::App;
 use crate::http::extract::{Json, Path, Platform, Staff};
 use crate::http::front::Visit;
 use crate::http::reply::{self, Reply, unexpected};
 use crate::http::wire::worker::{Worker, WorkerInput};
 
-pub fn routes() -> Routes {
-    Routes::new().routes(routes!(get_worker, put_worker, patch_worker))
-}
-
 /// Read a worker's standing
 #[utoipa::path(get, path = "/v1/pools/{pool}/workers/{worker}", tag = "workers",
     responses((status = 200, description = "The worker", body = Worker)))]
-async fn get_worker(
+pub async fn get_worker(
     State(app): State<Arc<App>>,
     _: Staff,
     Path(pool): Path<PoolId>,
@@ -32,7 +26,7 @@ async fn get_worker(
 /// Set a worker's block and cap
 #[utoipa::path(put, path = "/v1/pools/{pool}/workers/{worker}", tag = "workers", request_body = WorkerInput,
     responses((status = 200, description = "The worker", body = Worker)))]
-async fn put_worker(
+pub async fn put_worker(
     State(app): State<Arc<App>>,
     _: Platform,
     visit: Visit,
@@ -47,7 +41,7 @@ async fn put_worker(
 /// Change a worker's block or cap
 #[utoipa::path(method(patch, post), path = "/v1/pools/{pool}/workers/{worker}", tag = "workers", request_body = WorkerInput,
     responses((status = 200, description = "The worker", body = Worker)))]
-async fn patch_worker(
+pub async fn patch_worker(
     State(app): State<Arc<App>>,
     _: Platform,
     visit: Visit,

@@ -7,23 +7,17 @@ use axum::http::{HeaderValue, header};
 use grabd_core::{PoolId, WorkerId};
 use serde::Deserialize;
 use utoipa::IntoParams;
-use utoipa_axum::routes;
 
-use super::Routes;
 use crate::admission::captcha::Challenge;
 use crate::http::App;
 use crate::http::extract::{Caller, Path, Query};
 use crate::http::problem::Problem;
 use crate::http::reply::{self, Reply};
 
-pub fn routes() -> Routes {
-    Routes::new().routes(routes!(get_challenge))
-}
-
 #[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
 #[serde(deny_unknown_fields)]
-struct ForWhom {
+pub struct ForWhom {
     /// Required with the API key. A token's `sub` is the worker.
     #[param(value_type = Option<String>, example = "w1")]
     worker: Option<WorkerId>,
@@ -35,7 +29,7 @@ struct ForWhom {
 #[utoipa::path(get, path = "/v1/pools/{pool}/challenge", tag = "claims", params(ForWhom),
     security(("api_key" = []), ("worker_token" = [])),
     responses((status = 200, description = "A new challenge", body = Challenge)))]
-async fn get_challenge(
+pub async fn get_challenge(
     State(app): State<Arc<App>>,
     caller: Caller,
     Path(pool): Path<PoolId>,

@@ -8,9 +8,8 @@ use grabd_core::{Assign, Command, Invalid, OrderId, Outcome, PoolId};
 use grabd_engine::{OrderQuery, OrderView};
 use serde::Deserialize;
 use utoipa::IntoParams;
-use utoipa_axum::routes;
 
-use super::{Routes, query};
+use super::query;
 use crate::http::App;
 use crate::http::extract::{Caller, Json, Path, Platform, Query};
 use crate::http::front::Visit;
@@ -22,18 +21,10 @@ use crate::http::wire::order::{
     Audience, CancelInput, Order, OrderInput, OrderList, OrderPatch, OrderStatus, PublishInput,
 };
 
-pub fn routes() -> Routes {
-    Routes::new()
-        .routes(routes!(list_orders, publish_orders))
-        .routes(routes!(get_order, publish_order, patch_order))
-        .routes(routes!(cancel_order))
-        .routes(routes!(assign_order))
-}
-
 #[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
 #[serde(deny_unknown_fields)]
-struct Listing {
+pub struct Listing {
     /// Only orders with one of these statuses.
     #[param(value_type = Option<Vec<OrderStatus>>, style = Form, explode = false)]
     status: Option<String>,
@@ -56,7 +47,7 @@ struct Listing {
 #[utoipa::path(get, path = "/v1/pools/{pool}/orders", tag = "orders", params(Listing),
     security(("api_key" = []), ("read_key" = []), ("worker_token" = [])),
     responses((status = 200, description = "A page of orders", body = OrderList)))]
-async fn list_orders(
+pub async fn list_orders(
     State(app): State<Arc<App>>,
     caller: Caller,
     Path(pool): Path<PoolId>,
@@ -70,14 +61,14 @@ async fn list_orders(
     };
     let page =
         app.engine.orders(&pool, &filter, &query::paging(listing.limit, listing.cursor)?).await?;
-    let items = page.items.iter().map(|view| Order::new(&pool, view, caller.audience()));
+    let items = page.items.iter().map(|view| Order::new(&pool, view, Audience::from(&caller)));
     reply::ok(&OrderList { items: items.collect(), next: page.next })
 }
 
 #[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
 #[serde(deny_unknown_fields)]
-struct Viewpoint {
+pub struct Viewpoint {
     /// `lat,lng`: adds `distance_m`. It is also where a worker is, unless its token says.
     near: Option<String>,
 }
@@ -88,7 +79,7 @@ struct Viewpoint {
 #[utoipa::path(get, path = "/v1/pools/{pool}/orders/{order}", tag = "orders", params(Viewpoint),
     security(("api_key" = []), ("read_key" = []), ("worker_token" = [])),
     responses((status = 200, description = "The order", body = Order)))]
-async fn get_order(
+pub async fn get_order(
     State(app): State<Arc<App>>,
     caller: Caller,
     Path(pool): Path<PoolId>,
@@ -99,7 +90,7 @@ async fn get_order(
     let mut view = app.engine.order(&pool, &id, caller.viewer(near).as_ref()).await?;
     view.distance_m =
         near.zip(view.order.terms.location).map(|(here, there)| here.distance_m(&there));
-    reply::ok(&Order::new(&pool, &view, caller.audience()))
+    reply::ok(&Order::new(&pool, &view, Audience::from(&caller)))
 }
 
 /// Publish an order
@@ -109,7 +100,7 @@ async fn get_order(
         (status = 201, description = "Published", body = Order),
         (status = 409, description = "`order_exists`"),
     ))]
-async fn publish_order(
+pub async fn publish_order(
     State(app): State<Arc<App>>,
     _: Platform,
     visit: Visit,
@@ -137,7 +128,7 @@ async fn publish_order(
         (status = 200, description = "The orders, as they were sent", body = OrderList),
         (status = 409, description = "`order_exists`"),
     ))]
-async fn publish_orders(
+pub async fn publish_orders(
     State(app): State<Arc<App>>,
     _: Platform,
     visit: Visit,
@@ -170,7 +161,7 @@ async fn publish_orders(
 /// A tip, more stock, a later expiry.
 #[utoipa::path(method(patch, post), path = "/v1/pools/{pool}/orders/{order}", tag = "orders", request_body = OrderPatch,
     responses((status = 200, description = "The order", body = Order), (status = 409, description = "`order_ended`, `changed`")))]
-async fn patch_order(
+pub async fn patch_order(
     State(app): State<Arc<App>>,
     _: Platform,
     visit: Visit,
@@ -193,7 +184,7 @@ async fn patch_order(
 /// It ends the order's live claims, and spares completed ones.
 #[utoipa::path(post, path = "/v1/pools/{pool}/orders/{order}/cancel", tag = "orders", request_body = CancelInput,
     responses((status = 200, description = "The order", body = Order), (status = 409, description = "`order_ended`, `changed`")))]
-async fn cancel_order(
+pub async fn cancel_order(
     State(app): State<Arc<App>>,
     _: Platform,
     visit: Visit,
@@ -218,7 +209,7 @@ async fn cancel_order(
         (status = 200, description = "The worker's claim", body = Claim),
         (status = 409, description = "`taken`, `at_capacity`, `cancelled`, `changed`, `claim_ended`, `not_confirmed`"),
     ))]
-async fn assign_order(
+pub async fn assign_order(
     State(app): State<Arc<App>>,
     _: Platform,
     visit: Visit,

@@ -8,25 +8,16 @@ use grabd_core::PoolId;
 use grabd_engine::ledger::{self, Letter};
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
-use utoipa_axum::routes;
 use uuid::Uuid;
 
+use super::query::paging;
 use crate::http::App;
 use crate::http::extract::{Platform, Query, Staff, segment};
 use crate::http::front::Visit;
 use crate::http::problem::Problem;
 use crate::http::reply::{self, Reply};
-use crate::http::routes::Routes;
-use crate::http::routes::query::paging;
 use crate::http::wire::claim::Claim;
 use crate::http::wire::{Stamp, none, page};
-
-pub fn routes() -> Routes {
-    Routes::new()
-        .routes(routes!(list_dead_letters))
-        .routes(routes!(retry_dead_letter))
-        .routes(routes!(discard_dead_letter))
-}
 
 /// A grab that the ledger could never process, or an event that a sink's receiver kept refusing.
 #[derive(Serialize, ToSchema)]
@@ -100,7 +91,7 @@ struct Retried<'a> {
 #[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
 #[serde(deny_unknown_fields)]
-struct Filter {
+pub struct Filter {
     /// Only this pool's.
     #[param(value_type = Option<String>, max_length = 128)]
     pool: Option<String>,
@@ -112,9 +103,9 @@ struct Filter {
 }
 
 /// The dead letter that the path names.
-struct Named(ledger::DeadLetter);
+pub struct NamedLetter(ledger::DeadLetter);
 
-impl FromRequestParts<Arc<App>> for Named {
+impl FromRequestParts<Arc<App>> for NamedLetter {
     type Rejection = Problem;
 
     async fn from_request_parts(head: &mut Parts, app: &Arc<App>) -> Result<Self, Problem> {
@@ -132,7 +123,7 @@ impl FromRequestParts<Arc<App>> for Named {
     responses((status = 200, description = "A page of dead letters", body = DeadLetterList, example = json!({"items": [{
         "id": "01a3185c-5000-7000-8f3a-52c1d09be771", "kind": "grab", "pool": "campus", "at": "2027-01-15T08:00:01.000Z",
         "error": "it has no format number", "body": "?", "order": "1001", "worker": "w1"}], "next": null}))))]
-async fn list_dead_letters(
+pub async fn list_dead_letters(
     State(app): State<Arc<App>>,
     _: Staff,
     Query(filter): Query<Filter>,
@@ -152,11 +143,11 @@ async fn list_dead_letters(
 /// if that fails too.
 #[utoipa::path(post, path = "/v1/dead-letters/{letter}/retry", tag = "operations",
     responses((status = 200, description = "What came of it", body = Retried, example = json!({"resolved": true, "refused": "taken"}))))]
-async fn retry_dead_letter(
+pub async fn retry_dead_letter(
     State(app): State<Arc<App>>,
     _: Platform,
     visit: Visit,
-    Named(dead): Named,
+    NamedLetter(dead): NamedLetter,
 ) -> Reply {
     let verdict = match &dead.letter {
         Letter::Grab { order, worker, entry } => {
@@ -186,10 +177,10 @@ async fn retry_dead_letter(
     responses((status = 200, description = "The letter that is now gone", body = DeadLetter, example = json!({
         "id": "01a3185c-5000-7000-8f3a-52c1d09be771", "kind": "event", "pool": "campus", "at": "2027-01-15T08:00:01.000Z",
         "error": "422 Unprocessable Entity", "body": "{}", "sink": "backend", "seq": 7}))))]
-async fn discard_dead_letter(
+pub async fn discard_dead_letter(
     State(app): State<Arc<App>>,
     _: Platform,
-    Named(dead): Named,
+    NamedLetter(dead): NamedLetter,
 ) -> Reply {
     app.engine.discard_dead_letter(&dead).await?;
     reply::ok(&DeadLetter::from(&dead))

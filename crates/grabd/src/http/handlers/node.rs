@@ -6,21 +6,12 @@ use axum::extract::State;
 use axum::http::{HeaderMap, StatusCode, header};
 use serde::Serialize;
 use utoipa::ToSchema;
-use utoipa_axum::routes;
 
-use super::Routes;
 use crate::admission::load::Lane;
 use crate::http::App;
 use crate::http::extract::Staff;
 use crate::http::problem::{Code, Problem};
 use crate::http::reply::{self, Reply};
-
-pub fn routes() -> Routes {
-    Routes::new()
-        .routes(routes!(get_health))
-        .routes(routes!(get_readiness))
-        .routes(routes!(get_metrics))
-}
 
 #[derive(Serialize, ToSchema)]
 struct Health {
@@ -31,7 +22,7 @@ struct Health {
 /// Whether the process is alive
 #[utoipa::path(get, path = "/healthz", tag = "operations", security(()),
     responses((status = 200, description = "It is", body = Health)))]
-async fn get_health() -> Reply {
+pub async fn get_health() -> Reply {
     reply::ok(&Health { status: "ok" })
 }
 
@@ -58,7 +49,7 @@ struct Readiness {
         (status = 200, description = "They can", body = Readiness),
         (status = 503, description = "They cannot", body = Readiness, example = json!({"ledger": "down", "gate": "none"})),
     ))]
-async fn get_readiness(State(app): State<Arc<App>>) -> Reply {
+pub async fn get_readiness(State(app): State<Arc<App>>) -> Reply {
     let health = app.engine.health();
     let link = |up| if up { Link::Up } else { Link::Down };
     let readiness =
@@ -75,7 +66,7 @@ async fn get_readiness(State(app): State<Arc<App>>) -> Reply {
 #[utoipa::path(get, path = "/metrics", tag = "operations",
     responses((status = 200, description = "OpenMetrics if `Accept` asks for it, or else Prometheus's text format", body = String,
         content_type = "text/plain", example = "# TYPE grabd_http_connections gauge\ngrabd_http_connections 1\n")))]
-async fn get_metrics(State(app): State<Arc<App>>, _: Staff, headers: HeaderMap) -> Reply {
+pub async fn get_metrics(State(app): State<Arc<App>>, _: Staff, headers: HeaderMap) -> Reply {
     app.engine.refresh_metrics();
     for lane in Lane::ALL {
         app.metrics

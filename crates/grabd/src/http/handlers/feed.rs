@@ -11,26 +11,21 @@ use grabd_engine::Viewer;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 use utoipa::IntoParams;
-use utoipa_axum::routes;
 
-use super::message::FeedMessage;
-use super::reading::{Reading, Standpoint};
-use super::{socket, stream};
+use super::query;
+use crate::feed::message::FeedMessage;
+use crate::feed::reading::{Reading, Standpoint};
+use crate::feed::{socket, stream};
 use crate::http::App;
 use crate::http::extract::{Caller, Path, Query};
 use crate::http::front::Visit;
 use crate::http::problem::{Code, Problem};
 use crate::http::reply::Reply;
-use crate::http::routes::{Routes, query};
-
-pub fn routes() -> Routes {
-    Routes::new().routes(routes!(get_feed))
-}
 
 #[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
 #[serde(deny_unknown_fields)]
-struct Following {
+pub struct Following {
     /// `lat,lng`: only orders that have a location. It is also where the worker is, unless its token says.
     #[param(example = "31.23,121.47")]
     near: Option<String>,
@@ -77,7 +72,7 @@ impl Following {
         (status = 101, description = "A WebSocket, on which each text message is a `FeedMessage`"),
         (status = 200, description = "Events whose `data` is a message", body = FeedMessage, content_type = "text/event-stream"),
     ))]
-async fn get_feed(
+pub async fn get_feed(
     State(app): State<Arc<App>>,
     caller: Caller,
     visit: Visit,

@@ -10,9 +10,8 @@ use grabd_core::{
 use grabd_engine::{ClaimFilter, OrderView};
 use serde::Deserialize;
 use utoipa::{IntoParams, ToSchema};
-use utoipa_axum::routes;
 
-use super::{Routes, query};
+use super::query;
 use crate::http::App;
 use crate::http::extract::{Caller, Json, Path, Query};
 use crate::http::front::Visit;
@@ -23,17 +22,6 @@ use crate::http::wire::claim::{
 };
 use crate::http::wire::order::{Audience, Order};
 
-pub fn routes() -> Routes {
-    Routes::new()
-        .routes(routes!(list_claims))
-        .routes(routes!(get_claim))
-        .routes(routes!(complete_claim))
-        .routes(routes!(release_claim))
-        .routes(routes!(revoke_claim))
-        .routes(routes!(renew_claim))
-        .routes(routes!(start_claim))
-}
-
 #[derive(Clone, Copy, Deserialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
 enum Expand {
@@ -43,7 +31,7 @@ enum Expand {
 #[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
 #[serde(deny_unknown_fields)]
-struct Listing {
+pub struct Listing {
     /// Only claims on this order.
     #[param(value_type = Option<String>)]
     order: Option<OrderId>,
@@ -69,7 +57,7 @@ struct Listing {
 #[utoipa::path(get, path = "/v1/pools/{pool}/claims", tag = "claims", params(Listing),
     security(("api_key" = []), ("read_key" = []), ("worker_token" = [])),
     responses((status = 200, description = "A page of claims", body = ClaimList)))]
-async fn list_claims(
+pub async fn list_claims(
     State(app): State<Arc<App>>,
     caller: Caller,
     Path(pool): Path<PoolId>,
@@ -96,7 +84,7 @@ async fn list_claims(
 #[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
 #[serde(deny_unknown_fields)]
-struct Reading {
+pub struct Expansion {
     /// Give the claim's order in place of its id.
     #[param(inline)]
     expand: Option<Expand>,
@@ -105,22 +93,22 @@ struct Reading {
 /// Read a claim
 ///
 /// A pending claim can be read on every node. To a worker, another's claim does not exist.
-#[utoipa::path(get, path = "/v1/pools/{pool}/claims/{claim}", tag = "claims", params(Reading),
+#[utoipa::path(get, path = "/v1/pools/{pool}/claims/{claim}", tag = "claims", params(Expansion),
     security(("api_key" = []), ("read_key" = []), ("worker_token" = [])),
     responses((status = 200, description = "The claim", body = AnyClaim)))]
-async fn get_claim(
+pub async fn get_claim(
     State(app): State<Arc<App>>,
     caller: Caller,
     Path(pool): Path<PoolId>,
     Path(id): Path<ClaimId>,
-    Query(reading): Query<Reading>,
+    Query(expansion): Query<Expansion>,
 ) -> Reply {
     let claim = [app.engine.claim(&pool, id).await?];
     if caller.token().is_some_and(|token| token.worker != claim[0].worker) {
         return Err(Problem::not_found("claim"));
     }
     let orders =
-        Orders::load(&app, &caller, &pool, if reading.expand.is_some() { &claim } else { &[] })
+        Orders::load(&app, &caller, &pool, if expansion.expand.is_some() { &claim } else { &[] })
             .await?;
     reply::ok(&orders.show(&pool, &claim[0]))
 }
@@ -146,7 +134,7 @@ impl Orders {
             app.engine.orders_by_id(pool, ids, worker).await?
         };
         let by_id = views.into_iter().map(|view| (view.order.state.id.clone(), view)).collect();
-        Ok(Self { by_id, audience: caller.audience() })
+        Ok(Self { by_id, audience: Audience::from(caller) })
     }
 
     fn show<'a>(&'a self, pool: &'a PoolId, claim: &'a model::Claim) -> AnyClaim<'a> {
@@ -168,7 +156,7 @@ macro_rules! action {
                 (status = 200, description = "The claim, also when this is repeated", body = Claim),
                 (status = 409, description = "`claim_ended`, `not_confirmed`"),
             ))]
-        async fn $name(
+        pub async fn $name(
             State(app): State<Arc<App>>,
             caller: Caller,
             visit: Visit,

@@ -8,20 +8,14 @@ use grabd_core::PoolId;
 use grabd_sinks::{Error, Place, Status};
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
-use utoipa_axum::routes;
 
+use super::query::{self, LARGEST_PAGE};
 use crate::http::App;
 use crate::http::extract::{Json, Platform, Query, Staff, segment};
 use crate::http::problem::Problem;
 use crate::http::reply::{self, Reply};
-use crate::http::routes::Routes;
-use crate::http::routes::query::{self, LARGEST_PAGE};
 use crate::http::wire::input::Whole;
 use crate::http::wire::{none, page};
-
-pub fn routes() -> Routes {
-    Routes::new().routes(routes!(list_sinks)).routes(routes!(rewind_sink))
-}
 
 /// A webhook or a broker that is sent the event log.
 #[derive(Serialize, ToSchema)]
@@ -73,7 +67,7 @@ page!(SinkList<'a>, Sink<'a>);
 #[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
 #[serde(deny_unknown_fields)]
-struct Listing {
+pub struct Listing {
     /// Only this pool's position in each sink's `pools`.
     #[param(value_type = Option<String>)]
     pool: Option<PoolId>,
@@ -89,7 +83,7 @@ struct Listing {
     responses((status = 200, description = "A page of this node's sinks", body = SinkList, example = json!({
         "items": [{"name": "backend", "type": "webhook", "lag": 3, "pools": [{"pool": "campus", "seq": 39, "lag": 3}]}],
         "next": null}))))]
-async fn list_sinks(
+pub async fn list_sinks(
     State(app): State<Arc<App>>,
     _: Staff,
     Query(listing): Query<Listing>,
@@ -106,13 +100,13 @@ async fn list_sinks(
 
 #[derive(IntoParams)]
 #[into_params(parameter_in = Path)]
-struct Named {
+pub struct SinkName {
     /// The sink's name in the config file.
     #[param(example = "backend")]
     sink: String,
 }
 
-impl FromRequestParts<Arc<App>> for Named {
+impl FromRequestParts<Arc<App>> for SinkName {
     type Rejection = Problem;
 
     async fn from_request_parts(head: &mut Parts, _: &Arc<App>) -> Result<Self, Problem> {
@@ -122,7 +116,7 @@ impl FromRequestParts<Arc<App>> for Named {
 
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
-struct RewindInput {
+pub struct RewindInput {
     #[schema(value_type = String)]
     pool: PoolId,
     /// The new position: delivery goes on with the event after it. 0 is the pool's start.
@@ -133,16 +127,16 @@ struct RewindInput {
 /// Rewind a sink
 ///
 /// Within a second, the sink goes on from this position in the pool. One ahead of the sink skips events.
-#[utoipa::path(post, path = "/v1/sinks/{sink}/rewind", tag = "operations", params(Named),
+#[utoipa::path(post, path = "/v1/sinks/{sink}/rewind", tag = "operations", params(SinkName),
     request_body(content = RewindInput, example = json!({"pool": "campus", "seq": 0})),
     responses(
         (status = 200, description = "The new position", body = SinkPosition, example = json!({"pool": "campus", "seq": 0, "lag": 42})),
         (status = 410, description = "`cursor_expired`: retention has removed the events after that position"),
     ))]
-async fn rewind_sink(
+pub async fn rewind_sink(
     State(app): State<Arc<App>>,
     _: Platform,
-    Named { sink }: Named,
+    SinkName { sink }: SinkName,
     Json(input): Json<RewindInput>,
 ) -> Reply {
     match app.sinks.rewind(&sink, &input.pool, input.seq.get()).await {

@@ -6,9 +6,6 @@ use axum::extract::State;
 use axum::http::StatusCode;
 use grabd_core::{Command, Outcome, PoolId};
 
-use utoipa_axum::routes;
-
-use super::Routes;
 use super::query::Pages;
 use crate::http::App;
 use crate::http::extract::{Json, Path, Platform, Query, Staff};
@@ -16,16 +13,16 @@ use crate::http::front::Visit;
 use crate::http::reply::{self, Reply, unexpected};
 use crate::http::wire::pool::{Pool, PoolInput, PoolList};
 
-pub fn routes() -> Routes {
-    Routes::new().routes(routes!(list_pools)).routes(routes!(get_pool, put_pool, patch_pool))
-}
-
 /// List pools
 ///
 /// In the order of their ids.
 #[utoipa::path(get, path = "/v1/pools", tag = "pools", params(Pages),
     responses((status = 200, description = "A page of pools", body = PoolList)))]
-async fn list_pools(State(app): State<Arc<App>>, _: Staff, Query(pages): Query<Pages>) -> Reply {
+pub async fn list_pools(
+    State(app): State<Arc<App>>,
+    _: Staff,
+    Query(pages): Query<Pages>,
+) -> Reply {
     let page = app.engine.pools(&pages.paging()?).await?;
     reply::ok(&PoolList { items: page.items.iter().map(Pool::new).collect(), next: page.next })
 }
@@ -33,14 +30,14 @@ async fn list_pools(State(app): State<Arc<App>>, _: Staff, Query(pages): Query<P
 /// Read a pool
 #[utoipa::path(get, path = "/v1/pools/{pool}", tag = "pools",
     responses((status = 200, description = "The pool", body = Pool)))]
-async fn get_pool(State(app): State<Arc<App>>, _: Staff, Path(pool): Path<PoolId>) -> Reply {
+pub async fn get_pool(State(app): State<Arc<App>>, _: Staff, Path(pool): Path<PoolId>) -> Reply {
     reply::ok(&Pool::new(&app.engine.pool(&pool).await?))
 }
 
 /// Create a pool, or replace its settings
 #[utoipa::path(put, path = "/v1/pools/{pool}", tag = "pools", request_body = PoolInput,
     responses((status = 200, description = "Set", body = Pool), (status = 201, description = "Created", body = Pool)))]
-async fn put_pool(
+pub async fn put_pool(
     State(app): State<Arc<App>>,
     _: Platform,
     visit: Visit,
@@ -53,7 +50,7 @@ async fn put_pool(
 /// Change some of a pool's settings
 #[utoipa::path(method(patch, post), path = "/v1/pools/{pool}", tag = "pools", request_body = PoolInput,
     responses((status = 200, description = "The pool", body = Pool)))]
-async fn patch_pool(
+pub async fn patch_pool(
     State(app): State<Arc<App>>,
     _: Platform,
     visit: Visit,

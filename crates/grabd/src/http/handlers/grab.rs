@@ -11,7 +11,7 @@ use serde_json::value::to_raw_value;
 
 use crate::admission::auth::bearer;
 use crate::admission::captcha;
-use crate::admission::load::{Lane, Place};
+use crate::admission::load::{Lane, Permit};
 use crate::http::front::{Visit, prefers};
 use crate::http::problem::{Code, Problem};
 use crate::http::reply::{self, Reply};
@@ -53,7 +53,7 @@ pub async fn grab(
     if head.method != Method::POST {
         return Err(Problem::new(Code::MethodNotAllowed, "a grab is a POST"));
     }
-    let Admitted { pool, grab, solution, _place } = admit(app, visit, pool, order, head, body)
+    let Admitted { pool, grab, solution, _permit } = admit(app, visit, pool, order, head, body)
         .await
         .inspect_err(|problem| app.engine.count_unadmitted_grab(problem.code.name()))?;
     let early = prefers(&head.headers, "respond-async");
@@ -87,7 +87,7 @@ struct Admitted<'a> {
     pool: PoolId,
     grab: Grab,
     solution: Option<String>,
-    _place: Place<'a>,
+    _permit: Permit<'a>,
 }
 
 async fn admit<'a>(
@@ -98,7 +98,7 @@ async fn admit<'a>(
     head: &Parts,
     body: Incoming,
 ) -> Result<Admitted<'a>, Problem> {
-    let caller = app.admission.grabber(visit, bearer(&head.headers))?;
+    let caller = app.admission.grabber(visit.arrival, bearer(&head.headers))?;
     let (pool, order) = (id::<PoolId>(pool)?, id(order)?);
     let token = caller.token();
     token.map_or(Ok(()), |token| token.require_pool(&pool))?;
@@ -110,15 +110,15 @@ async fn admit<'a>(
         .acting_for(input.worker)?
         .ok_or_else(|| Problem::invalid("worker", "is required with the API key"))?;
 
-    let wait = app.admission.pace(visit, &pool, &worker)?;
-    let _place = app.admission.enter(Lane::Grab)?;
+    let wait = app.admission.pace(visit.arrival, &pool, &worker)?;
+    let _permit = app.admission.enter(Lane::Grab)?;
     if !wait.is_zero() {
         tokio::time::sleep(wait).await;
     }
 
     let location = input.location.map(Into::into);
     let (caller, profile) = match token {
-        Some(token) if app.admission.is_suspicious(visit, &worker) => {
+        Some(token) if app.admission.is_suspicious(visit.arrival, &worker) => {
             (model::Caller::Suspect, token.profile_at(location))
         }
         Some(token) => (model::Caller::Worker, token.profile_at(location)),
@@ -145,7 +145,7 @@ async fn admit<'a>(
         ..Grab::new(order, worker)
     };
     grab.validate()?;
-    Ok(Admitted { pool, grab, solution: input.challenge, _place })
+    Ok(Admitted { pool, grab, solution: input.challenge, _permit })
 }
 
 /// Spends a solved captcha. This comes only after the rules have asked for one, so a worker who loses the

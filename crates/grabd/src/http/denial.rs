@@ -1,0 +1,18 @@
+//! Admission's refusals, as problems.
+
+use super::problem::{Code, Problem};
+use crate::admission::Denial;
+
+impl From<Denial> for Problem {
+    fn from(denial: Denial) -> Self {
+        match denial {
+            Denial::Unauthorized(why) => Self::new(Code::Unauthorized, why),
+            Denial::Forbidden(why) => Self::new(Code::Forbidden, why),
+            Denial::BlockedIp => Self::new(Code::Blocked, "this IP address is blocked"),
+            Denial::RateLimited { why, wait } => {
+                Self::new(Code::RateLimited, why).retry_after(wait)
+            }
+            Denial::Overloaded(why) => Self::new(Code::Overloaded, why),
+        }
+    }
+}

@@ -2,7 +2,6 @@
 //! settings, metrics and events.
 
 pub mod admission;
-pub mod bench;
 pub mod cli;
 pub mod console;
 pub mod feed;

@@ -1,21 +1,18 @@
-//! `grabd demo`: a real node on throwaway data, and simulated people who use it over HTTP.
+//! `grabd demo`: a real node on throwaway data, for the simulated people of the crate `grabd-demo`.
 
-mod api;
-mod campus;
-mod orders;
-mod sale;
-mod score;
-
-use std::io::Write;
+use std::time::Duration;
 
 use anyhow::{Context, Result};
 use clap::{Args as _, FromArgMatches};
+use grabd_demo::{Api, simulate};
 
-use self::api::Api;
 use super::banner::reachable;
 use super::serve::{Node, stop_on_signal};
+use super::token;
 use crate::settings::Settings;
 use crate::telemetry::logs;
+
+const TOKEN_LIFE: Duration = Duration::from_secs(30 * 24 * 3600);
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -33,7 +30,9 @@ pub async fn run(args: Args) -> Result<()> {
     let node = Node::start(settings).await?;
     let stopping = node.app.stopping.clone();
     stop_on_signal(stopping.clone())?;
-    let api = Api::new(reachable(node.address), &node.secrets)?;
+    let secret = node.secrets.jwt_secret.clone().context("the node has no JWT secret")?;
+    let signer = Box::new(token::signer(secret, None, TOKEN_LIFE));
+    let api = Api::new(reachable(node.address), node.secrets.api_keys[0].expose(), signer)?;
     let simulation = async {
         let result = stopping.run_until_cancelled(simulate(&api)).await;
         // Its requests fail once the node stops, and that is no error.
@@ -50,35 +49,4 @@ fn settings(listen: &str) -> Result<Settings> {
     let command = Settings::augment_args(clap::Command::new("demo")).mut_args(|arg| arg.env(None));
     let flags = ["demo", "--listen", listen, "--retention", "30m", "--log", "warn"];
     Ok(Settings::from_arg_matches(&command.get_matches_from(flags))?)
-}
-
-async fn simulate(api: &Api) -> Result<()> {
-    campus::open(api).await?;
-    sale::open(api).await?;
-    let (url, key, token) = (&api.url, &api.key, api.token(campus::YOU, campus::POOL)?);
-    let (lat, lng) = orders::CENTRE;
-    let (pool, fastest) = (campus::POOL, campus::FASTEST);
-    say(&format!(
-        "grabd demo listening on {url}
-
-  Console        {url}/#key={key}
-  Worker's page  {url}/worker#near={lat},{lng}&token={token}
-
-Bots are racing for deliveries in the pool `{pool}`, and crowds for stock in `{}`.
-
-  1. Open the worker's page and race them. You will not outrun {fastest}.
-  2. In the console, go to Pools > {pool} > Settings, and set \"Who wins\" to Lottery.
-  3. Watch {fastest} lose its edge, below or under Workers.
-
-Ctrl-C stops the demo and deletes its data.
-",
-        sale::POOL
-    ));
-    tokio::try_join!(orders::publish(api), campus::race(api), sale::run(api))?;
-    Ok(())
-}
-
-fn say(text: &str) {
-    // Nobody may be reading, and that is no reason to stop.
-    let _ = writeln!(std::io::stdout(), "{text}");
 }

@@ -3,6 +3,7 @@
 mod audit;
 mod backup;
 mod banner;
+mod bench;
 mod demo;
 mod migrate;
 pub mod serve;
@@ -36,7 +37,7 @@ enum Command {
     /// Print a worker's token, signed with the JWT secret
     Token(token::Args),
     /// Race workers against a running server, and check the winners
-    Bench(Box<crate::bench::Args>),
+    Bench(Box<bench::Args>),
     /// Create or upgrade the database's tables, as `serve` does by itself
     Migrate(Storage),
     /// Check the ledger against its events and the gate
@@ -68,7 +69,7 @@ async fn run(cli: Cli) -> Result<ExitCode> {
         Command::Audit(args) => audit::run(*args).await?,
         Command::Backup(args) => backup::run(*args).await?,
         Command::Token(args) => token::run(args)?,
-        Command::Bench(args) => crate::bench::run(*args).await?,
+        Command::Bench(args) => bench::run(*args).await?,
         Command::Migrate(storage) => migrate::run(storage).await?,
         Command::Completions { shell } => {
             let mut script = Vec::new();

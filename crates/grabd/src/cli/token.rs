@@ -68,6 +68,19 @@ pub fn sign(claims: &Claims, secret: &Secret) -> Result<String> {
     )?)
 }
 
+/// Makes tokens with no profile, from a worker's id and its pool's, for simulated workers.
+pub fn signer(
+    secret: Secret,
+    aud: Option<String>,
+    life: Duration,
+) -> impl Fn(&str, &str) -> Result<String> {
+    move |worker, pool| {
+        let (sub, pools) = (worker.parse()?, vec![pool.parse()?]);
+        let exp = get_current_timestamp() + life.as_secs();
+        sign(&Claims { sub, exp, pools, aud: aud.clone(), profile: Profile::default() }, &secret)
+    }
+}
+
 pub fn run(args: Args) -> Result<()> {
     let secret = match args.jwt_secret {
         Some(secret) => secret,

@@ -2,44 +2,29 @@
 
 use std::net::SocketAddr;
 
-use anyhow::{Context, Result, ensure};
-use grabd_core::Profile;
+use anyhow::{Result, ensure};
 use reqwest::Method;
 use serde_json::Value;
 
-use crate::cli::token::{self, Claims};
-use crate::settings::{Secret, Secrets};
-
-const TOKEN_LIFE_S: u64 = 30 * 24 * 3600;
+/// Makes a token from a worker's id and its pool's.
+type Signer = Box<dyn Fn(&str, &str) -> Result<String>>;
 
 pub struct Api {
     pub url: String,
     pub key: String,
-    jwt_secret: Secret,
+    signer: Signer,
     http: reqwest::Client,
 }
 
 impl Api {
-    pub fn new(address: SocketAddr, secrets: &Secrets) -> Result<Self> {
+    pub fn new(address: SocketAddr, key: &str, signer: Signer) -> Result<Self> {
         // It speaks plain HTTP to itself, so it needs neither the system's proxy nor its certificates.
         let http = reqwest::Client::builder().no_proxy().tls_certs_only([]).build()?;
-        Ok(Self {
-            url: format!("http://{address}"),
-            key: secrets.api_keys[0].expose().into(),
-            jwt_secret: secrets.jwt_secret.clone().context("the node has no JWT secret")?,
-            http,
-        })
+        Ok(Self { url: format!("http://{address}"), key: key.into(), signer, http })
     }
 
     pub fn token(&self, worker: &str, pool: &str) -> Result<String> {
-        let claims = Claims {
-            sub: worker.parse()?,
-            exp: jsonwebtoken::get_current_timestamp() + TOKEN_LIFE_S,
-            pools: vec![pool.parse()?],
-            aud: None,
-            profile: Profile::default(),
-        };
-        token::sign(&claims, &self.jwt_secret)
+        (self.signer)(worker, pool)
     }
 
     /// `path` follows `/v1/pools/`. A refusal is an error.

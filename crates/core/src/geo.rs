@@ -11,6 +11,7 @@ const EARTH_RADIUS_M: f64 = 6_371_008.8;
 const BITS: u32 = 26;
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub struct Location {
     pub lat: f64,
     pub lng: f64,

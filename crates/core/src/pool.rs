@@ -20,7 +20,7 @@ pub struct Pool {
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
+#[serde(default, deny_unknown_fields)]
 pub struct Settings {
     #[serde(skip_serializing_if = "is_default")]
     pub max_active: Option<u32>,
@@ -121,6 +121,7 @@ pub enum Challenge {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub struct Draw {
     pub window_ms: u64,
     pub by: DrawBy,
@@ -135,7 +136,7 @@ pub enum DrawBy {
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
+#[serde(default, deny_unknown_fields)]
 pub struct Wave {
     pub after_ms: u64,
     #[serde(skip_serializing_if = "is_default")]

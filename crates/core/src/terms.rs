@@ -11,7 +11,7 @@ use crate::{
 
 /// The part that the rules read.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
+#[serde(default, deny_unknown_fields)]
 pub struct Terms {
     #[serde(skip_serializing_if = "is_default")]
     pub opens_at: Option<Time>,
@@ -48,7 +48,7 @@ impl Terms {
 
 /// The part that is only carried.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
+#[serde(default, deny_unknown_fields)]
 pub struct Payload {
     #[serde(skip_serializing_if = "is_default")]
     pub data: Option<Json>,
@@ -58,6 +58,7 @@ pub struct Payload {
 
 /// One revision of an order.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub struct Content {
     pub slots: u32,
     pub terms: Terms,

@@ -63,10 +63,10 @@ fn cap(max_active: Option<u32>) -> i64 {
 
 impl Values {
     pub fn pool(&mut self, settings: &Settings, rev: u64) {
-        let rev = if rules::is_conditional(settings, &Terms::default()) { rev } else { 0 };
-        let gated = !settings.paused && settings.draw.is_none();
-        self.fields
-            .insert(Field::Pool, gated.then(|| format!("{} {rev}", cap(settings.max_active))));
+        let gating = rules::gating(settings, &Terms::default());
+        let rev = if gating.needs_screening { rev } else { 0 };
+        let value = gating.can_judge().then(|| format!("{} {rev}", cap(settings.max_active)));
+        self.fields.insert(Field::Pool, value);
     }
 
     /// `terms` are needed only when they have changed. An order that has ever ended is forgotten
@@ -81,11 +81,11 @@ impl Values {
         } else if let Some(terms) = terms {
             // Retention frees an id to be published again.
             self.forgotten.remove(id);
-            let rev =
-                if rules::is_conditional(&Settings::default(), terms) { state.rev } else { 0 };
+            let gating = rules::gating(&Settings::default(), terms);
+            let rev = if gating.needs_screening { state.rev } else { 0 };
             let (opens, expires) =
                 (terms.opens_at.unwrap_or_default(), terms.expires_at.unwrap_or(Time(NEVER)));
-            let value = terms.draw.is_none().then(|| format!("{} {} {rev}", opens.0, expires.0));
+            let value = gating.can_judge().then(|| format!("{} {} {rev}", opens.0, expires.0));
             self.fields.insert(Field::Terms(id.clone()), value);
         }
     }

@@ -6,6 +6,7 @@
 mod claims;
 mod draft;
 mod draw;
+mod gating;
 mod grab;
 mod lifecycle;
 mod moves;
@@ -14,7 +15,8 @@ mod pools;
 mod screen;
 
 pub use draw::ticket;
-pub use screen::{Offer, admit, is_conditional, is_first_come, offer, screen};
+pub use gating::{Gating, gating, is_first_come};
+pub use screen::{Offer, admit, offer, screen};
 
 use self::draft::{Draft, Stop};
 use crate::{Book, Changes, Command, Need, Outcome, PoolId, Request, Time, Verdict, limits};

@@ -127,18 +127,3 @@ pub fn offer(
         _ => Offer { open: false, changes_at: None },
     }
 }
-
-/// Whether the first grab for a free slot takes it.
-pub fn is_first_come(pool: &Settings, order: &Order) -> bool {
-    order.terms.draw(pool).is_none() && order.state.window.is_none()
-}
-
-/// Whether these settings or terms can refuse one worker and pass another. Where they can't, a
-/// grab needs no screening before the gate.
-pub fn is_conditional(pool: &Settings, terms: &Terms) -> bool {
-    permit(pool, Caller::Worker).is_err()
-        || pool.challenge != Challenge::Never
-        || terms.workers.is_some()
-        || !terms.tags.is_empty()
-        || !terms.waves(pool).is_empty()
-}

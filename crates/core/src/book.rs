@@ -4,7 +4,9 @@ use std::sync::Arc;
 
 use foldhash::HashMap;
 
-use crate::{Claim, ClaimId, Commit, Content, Order, OrderId, Pool, Text, Worker, WorkerId};
+use crate::{
+    Claim, ClaimId, Commit, Content, Order, OrderId, Pool, Review, Skip, Text, Worker, WorkerId,
+};
 
 /// Rows that the rules must see. Each names a bounded number of them.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -23,8 +25,19 @@ pub enum Need {
     Line(OrderId),
     /// Every live or completed claim. Asked only of orders with few.
     Seated(OrderId),
-    /// The [`limits::SWEEP`](crate::limits::SWEEP) claims with the lowest slots from this number on.
-    Holders(OrderId, u32),
+    /// So many claims, with the lowest slots from a number on.
+    Holders {
+        order: OrderId,
+        from: u32,
+        count: usize,
+    },
+    /// The first so many skips with a later `since`: one worker's, or the pool's.
+    Skips {
+        worker: Option<WorkerId>,
+        after: u64,
+        count: usize,
+    },
+    Review(Review),
 }
 
 /// A note that a worker had an order and no longer has: one for the bare fact, under the empty
@@ -50,6 +63,10 @@ pub struct Book {
     pub free_slots: HashMap<OrderId, (usize, Vec<u32>)>,
     /// The claims that a `Line`, `Seated` or `Holders` found. They are in `claims` too.
     pub scans: HashMap<Need, Vec<ClaimId>>,
+    /// What each `Skips` found, in order.
+    pub skips: HashMap<Need, Vec<Skip>>,
+    /// Whether each timer is still set.
+    pub reviews: HashMap<Review, bool>,
 }
 
 /// A row to write.
@@ -75,6 +92,20 @@ pub struct Changes {
     /// To take off the free list, before `freed_slots` go on it.
     pub reused_slots: Vec<(OrderId, u32)>,
     pub freed_slots: Vec<(OrderId, u32)>,
+    /// By `since`: the skip to store, or `None` to remove it.
+    pub skips: Vec<(u64, Option<Skip>)>,
+    /// Each with whether to set it, or else to remove it.
+    pub reviews: Vec<(Review, bool)>,
     /// The claim, its queue entry and the error.
     pub dead_letters: Vec<(Claim, String, String)>,
+}
+
+impl Changes {
+    pub fn is_empty(&self) -> bool {
+        // The other lists change only together with an event.
+        self.commit.is_none()
+            && self.orders.is_empty()
+            && self.skips.is_empty()
+            && self.reviews.is_empty()
+    }
 }

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use crate::{ClaimId, OrderId, Profile, Text, Time, WorkerId, is_default};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub struct Claim {
     pub id: ClaimId,
     pub order: OrderId,
@@ -129,6 +130,7 @@ impl ClaimStatus {
 
 /// Where a claim waits, and what its worker will be judged by.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub struct Place {
     pub line: Line,
     /// The event by which it joined this line.

@@ -4,11 +4,11 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     Action, Cause, Claim, ClaimId, Invalid, Order, OrderId, OrderPatch, Payload, Pool, Profile,
-    Publication, Refusal, Settings, SettingsPatch, Text, Time, Worker, WorkerId, WorkerPatch,
-    is_default, limits,
+    Publication, Refusal, Review, Settings, SettingsPatch, Text, Time, Worker, WorkerId,
+    WorkerPatch, is_default, limits,
 };
 
-/// Running a command twice does no more than running it once.
+/// One change to a pool. Running a command twice does no more than running it once.
 #[derive(Clone, Debug)]
 pub enum Command {
     /// Creates the pool, or replaces its settings. Gives [`Outcome::Pool`].
@@ -58,6 +58,7 @@ pub enum Command {
     /// A timer came due. Gives [`Outcome::Done`].
     TickOrder(OrderId),
     TickClaim(ClaimId),
+    TickReview(Review),
     /// Reads an order for a cache, as it was before this transaction. Gives [`Outcome::Seen`].
     Look(OrderId),
 }
@@ -68,6 +69,7 @@ impl Command {
         match self {
             Self::Publish(orders) => orders.iter().map(|order| 1 + order.bytes / 2048).sum(),
             Self::PatchOrder { .. } | Self::Cancel { .. } | Self::TickOrder(_) => 8,
+            Self::TickReview(_) => 50,
             _ => 1,
         }
     }
@@ -90,8 +92,9 @@ impl From<Command> for Request {
     }
 }
 
-/// Its serde form is what waits in the gate's queue.
+/// A worker's request for a slot. Its serde form is what waits in the gate's queue.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub struct Grab {
     pub order: OrderId,
     pub worker: WorkerId,

@@ -34,6 +34,7 @@ impl Commit {
 
 /// One change, with the rows that it touched as it left them.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub struct Event {
     pub seq: u64,
     #[serde(rename = "type")]
@@ -61,7 +62,7 @@ pub struct Event {
 
 /// The request behind an event. A timer has none.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(default)]
+#[serde(default, deny_unknown_fields)]
 pub struct Cause {
     #[serde(skip_serializing_if = "is_default")]
     pub request_id: Option<Text>,
@@ -71,6 +72,7 @@ pub struct Cause {
 
 /// What it takes to replay a draw, beside the entrants' own events.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub struct DrawRecord {
     pub by: DrawBy,
     pub entrants: u32,

@@ -2,7 +2,8 @@
 //!
 //! [`rules::run`] maps loaded rows, commands and a time to outcomes, changed rows and events. It
 //! does no IO and reads no clock or random source. The serde forms of these types are what the
-//! ledger and the gate store, so a field may be added with a default, and never renamed.
+//! ledger and the gate store. They refuse a field that they don't know, so that no node erases or
+//! misreads a newer one's: a field may be added with a default, in a new format, and never renamed.
 
 mod book;
 mod claim;
@@ -18,6 +19,7 @@ mod refusal;
 pub mod rules;
 mod terms;
 mod time;
+mod waitlist;
 mod worker;
 
 pub use book::{Book, Changes, Need, Return, Row};
@@ -33,6 +35,7 @@ pub use refusal::{Condition, Invalid, Refusal, Thing};
 pub use smol_str::SmolStr as Text;
 pub use terms::{Content, OrderPatch, Payload, Publication, Terms};
 pub use time::{InputTime, Time};
+pub use waitlist::{Review, Skip};
 pub use worker::{Profile, Worker, WorkerPatch};
 
 /// Keeps stored JSON short: a field at its default is left out.

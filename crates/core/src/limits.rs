@@ -3,7 +3,7 @@
 use std::fmt::Display;
 use std::ops::RangeInclusive;
 
-use crate::Invalid;
+use crate::{Invalid, Time};
 
 pub const ID_BYTES: usize = 128;
 pub const JSON_BYTES: usize = 16 * 1024;
@@ -22,12 +22,35 @@ pub const ENTRANTS: u32 = 10_000;
 pub const DURATION_MS: u64 = 366 * 24 * 3_600_000;
 /// Half way round the Earth.
 pub const RADIUS_M: f64 = 20_040_000.0;
-/// Claims that one transaction revokes of a cancelled order.
-pub const SWEEP: usize = 250;
 /// Seated workers that one look at an order may load.
 pub const LOOK: u32 = 1024;
-/// A transaction takes no further command once it has this many events.
-pub const EVENTS_PER_COMMIT: usize = 2000;
+/// How far a clock may step back before a pool's time follows it. Within this, time stands still.
+pub const CLOCK_SLACK_MS: u64 = 3000;
+
+/// A pool's time, from that of its last event and a reading of the clock. An event that is far in
+/// the future was written under a wrong clock, and must not stop the pool until then.
+pub fn steady_time(last: Time, clock: Time) -> Time {
+    if last.ms_since(clock) <= CLOCK_SLACK_MS { last.max(clock) } else { clock }
+}
+
+/// How much one transaction does of work that can be continued. Simulations shrink these.
+#[derive(Clone, Copy, Debug)]
+pub struct Bounds {
+    /// It takes no further command once it has this many events.
+    pub events: usize,
+    /// Claims that it revokes of a cancelled order.
+    pub sweep: usize,
+    /// Skips that one review reads.
+    pub skips: usize,
+    /// Orders whose waitlist one review tries.
+    pub promotions: usize,
+}
+
+impl Default for Bounds {
+    fn default() -> Self {
+        Self { events: 2000, sweep: 250, skips: 100, promotions: 16 }
+    }
+}
 
 /// Refuses a number outside its range, by name.
 pub fn within<T: PartialOrd + Display>(

@@ -6,9 +6,6 @@ use serde::{Deserialize, Serialize};
 
 use crate::{DrawBy, OrderId, Terms, Text, Time, is_default};
 
-/// How often a free slot is offered again to a waitlist whose workers were all passed over.
-const WAITLIST_RETRY_MS: u64 = 200;
-
 #[derive(Clone, Debug, PartialEq)]
 pub struct Order {
     pub state: OrderState,
@@ -17,6 +14,7 @@ pub struct Order {
 
 /// The small part of an order, of which each event has a copy.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub struct OrderState {
     pub id: OrderId,
     /// Its latest event.
@@ -63,6 +61,7 @@ pub struct OrderState {
 
 /// An open draw.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub struct Window {
     pub closes_at: Time,
     pub by: DrawBy,
@@ -163,7 +162,6 @@ impl Order {
         let open = state.stage() == OrderStatus::Open;
         let closing = state.window.map(|window| window.closes_at);
         let expiry = self.terms.expires_at.filter(|_| open);
-        let retry = (open && state.waiting > 0).then(|| now.plus_ms(WAITLIST_RETRY_MS));
-        [closing, expiry, retry].into_iter().flatten().min()
+        closing.into_iter().chain(expiry).min()
     }
 }

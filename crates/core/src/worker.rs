@@ -5,12 +5,13 @@ use serde::{Deserialize, Serialize};
 use crate::{Invalid, Location, Settings, Text, Time, WorkerId, is_default, limits, patch};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub struct Worker {
     pub id: WorkerId,
     /// Its confirmed claims.
     #[serde(default, skip_serializing_if = "is_default")]
     pub active: u32,
-    /// For good.
+    /// It is blocked with no end. A block that has an end sets only `blocked_until`.
     #[serde(default, skip_serializing_if = "is_default")]
     pub blocked: bool,
     #[serde(default, skip_serializing_if = "is_default")]
@@ -39,7 +40,7 @@ impl Worker {
     }
 }
 
-/// The outer `None` leaves a field alone.
+/// A change to a worker's standing. The outer `None` leaves a field alone.
 #[derive(Clone, Debug, Default)]
 pub struct WorkerPatch {
     pub blocked: Option<bool>,
@@ -67,7 +68,7 @@ impl WorkerPatch {
 
 /// What eligibility and draws judge a worker by.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
+#[serde(default, deny_unknown_fields)]
 pub struct Profile {
     #[serde(skip_serializing_if = "is_default")]
     pub tags: Vec<Text>,

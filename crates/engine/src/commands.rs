@@ -16,7 +16,7 @@ use crate::shield::{Admitted, Pass};
 use crate::writer::Job;
 use crate::{Engine, Error, Result};
 
-/// The contract's limit on waiting for a grab's commit.
+/// How long a grab waits for its commit, before it is told that the outcome is unknown.
 const GRAB_TIMEOUT: Duration = Duration::from_secs(2);
 /// How much of that a grab spends waiting for its rivals.
 const RIVAL_TIMEOUT: Duration = Duration::from_secs(1);

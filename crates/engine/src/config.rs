@@ -2,7 +2,9 @@
 
 use std::time::Duration;
 
-/// Not `Debug`, since the URLs may hold passwords.
+use grabd_core::limits;
+
+/// Where a node stores, and how it runs. It is not `Debug`, since the URLs may hold passwords.
 #[derive(Clone)]
 pub struct Config {
     pub ledger: grabd_ledger::Config,
@@ -20,10 +22,55 @@ pub struct Options {
     pub retention: Option<Duration>,
     /// The sinks whose cursors retention waits for.
     pub sinks: Vec<String>,
+    pub bounds: Bounds,
 }
 
 impl Default for Options {
     fn default() -> Self {
-        Self { fallback_per_s: 2000, max_backlog: 100_000, retention: None, sinks: Vec::new() }
+        Self {
+            fallback_per_s: 2000,
+            max_backlog: 100_000,
+            retention: None,
+            sinks: Vec::new(),
+            bounds: Bounds::default(),
+        }
+    }
+}
+
+/// The sizes of caches and batches. They are not settings: simulations shrink them, so that what
+/// happens past each happens often.
+#[derive(Clone, Copy, Debug)]
+pub struct Bounds {
+    pub rules: limits::Bounds,
+    /// The shield's orders, in units of one worker's id, which is about 50 bytes.
+    pub cached_orders: u64,
+    /// The shield's workers, and as many again that are blocked.
+    pub cached_workers: usize,
+    /// The latest events that are kept in memory, over all pools.
+    pub cached_events: usize,
+    /// The commands in one transaction, by weight. It keeps a pool's lock to tens of milliseconds.
+    pub batch_weight: usize,
+    /// Other nodes' events that a transaction reads for the shield, in each pool.
+    pub missed_events: u64,
+    /// The same for one poll, over all pools.
+    pub followed_events: u64,
+    /// Timers of one kind that one look finds.
+    pub timers: usize,
+}
+
+impl Default for Bounds {
+    fn default() -> Self {
+        Self {
+            rules: limits::Bounds::default(),
+            // Some 75 MiB, or 150,000 taken orders.
+            cached_orders: 1_500_000,
+            cached_workers: 100_000,
+            // About 8 MiB.
+            cached_events: 12_000,
+            batch_weight: 1000,
+            missed_events: 5000,
+            followed_events: 50_000,
+            timers: 500,
+        }
     }
 }

@@ -1,6 +1,6 @@
 //! Why a request got no success.
 
-use grabd_core::{Invalid, Refusal};
+use grabd_core::{Invalid, PoolId, Refusal};
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
@@ -14,6 +14,9 @@ pub enum Error {
     /// The outcome is unknown: repeat the request.
     #[error("the ledger did not answer")]
     Unavailable,
+    /// The pool's row is damaged, or a newer grabd wrote it. Nothing was done.
+    #[error("the pool {pool} cannot be read by this node: {why}")]
+    PoolUnreadable { pool: PoolId, why: String },
     /// The position is not in the log: it was pruned, or the database was restored.
     #[error("the position is no longer in the event log")]
     CursorExpired,
@@ -27,7 +30,7 @@ impl Error {
         match self {
             Self::Refused(refusal) => refusal.code(),
             Self::Overloaded => "overloaded",
-            Self::Unavailable => "unavailable",
+            Self::Unavailable | Self::PoolUnreadable { .. } => "unavailable",
             Self::CursorExpired => "cursor_expired",
             Self::Broken(_) => "internal",
         }
@@ -50,6 +53,7 @@ impl From<grabd_ledger::Error> for Error {
     fn from(error: grabd_ledger::Error) -> Self {
         match error {
             grabd_ledger::Error::Busy(_) => Self::Overloaded,
+            grabd_ledger::Error::PoolUnreadable { pool, why } => Self::PoolUnreadable { pool, why },
             error if error.is_permanent() => {
                 tracing::error!(%error, "the ledger can never do what was asked");
                 Self::Broken(error.to_string())

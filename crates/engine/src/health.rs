@@ -1,9 +1,10 @@
-//! Whether the ledger answers, and the grace that holds get once it does again.
+//! Whether the ledger answers and takes writes, and the grace that holds get once it does again.
 
+use std::fmt::Display;
 use std::time::Duration;
 
 use parking_lot::Mutex;
-use tokio::sync::watch;
+use tokio::sync::{Notify, watch};
 use tokio::time::Instant;
 
 /// A shorter outage is within any client's ordinary retries.
@@ -12,6 +13,7 @@ const MOST_GRACE: Duration = Duration::from_secs(30);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Health {
+    /// The database answers, and takes writes.
     pub ledger: bool,
     /// `None` without Redis.
     pub gate: Option<bool>,
@@ -24,27 +26,42 @@ impl Health {
     }
 }
 
-pub(crate) struct LedgerHealth {
-    up: watch::Sender<bool>,
-    times: Mutex<Times>,
+/// The two things that the database must do. The poll tests one, and the heartbeat the other.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Duty {
+    Reads,
+    Writes,
 }
 
-struct Times {
-    last_answer: Instant,
+pub(crate) struct LedgerHealth {
+    up: watch::Sender<bool>,
+    state: Mutex<State>,
+    /// Asks the heartbeat to test writes now.
+    pub check_writes: Notify,
+}
+
+struct State {
+    /// For each duty: whether it works, and when it last did.
+    duties: [(bool, Instant); 2],
+    /// While the ledger is down: since when nobody can have renewed a hold.
+    down_since: Instant,
     grace_until: Instant,
 }
 
 impl LedgerHealth {
     pub fn new() -> Self {
         let now = Instant::now();
-        Self {
-            up: watch::Sender::new(true),
-            times: Mutex::new(Times { last_answer: now, grace_until: now }),
-        }
+        let state = State { duties: [(true, now); 2], down_since: now, grace_until: now };
+        Self { up: watch::Sender::new(true), state: state.into(), check_writes: Notify::new() }
     }
 
+    /// Whether both duties work.
     pub fn ledger_is_up(&self) -> bool {
         *self.up.borrow()
+    }
+
+    pub fn works(&self, duty: Duty) -> bool {
+        self.state.lock().duties[duty as usize].0
     }
 
     /// Ends as soon as the ledger is known to be down.
@@ -52,27 +69,45 @@ impl LedgerHealth {
         let _ = self.up.subscribe().wait_for(|up| !up).await;
     }
 
-    pub fn answered(&self) {
-        let mut times = self.times.lock();
-        let now = Instant::now();
-        let silence = now - std::mem::replace(&mut times.last_answer, now);
-        if !self.ledger_is_up() {
-            if silence > NOTICEABLE {
-                times.grace_until = now + silence.min(MOST_GRACE);
-            }
-            self.up.send_replace(true);
-            tracing::info!(after = ?silence, "the ledger answers again");
+    pub fn worked(&self, duty: Duty) {
+        let (mut state, now) = (self.state.lock(), Instant::now());
+        let (worked_before, _) = std::mem::replace(&mut state.duties[duty as usize], (true, now));
+        if worked_before {
+            return;
         }
+        if state.duties.iter().any(|(works, _)| !works) {
+            return self.check_writes.notify_one();
+        }
+        let outage = now - state.down_since;
+        if outage > NOTICEABLE {
+            state.grace_until = state.grace_until.max(now + outage.min(MOST_GRACE));
+        }
+        self.up.send_replace(true);
+        tracing::info!(after = ?outage, "the ledger answers again");
     }
 
-    pub fn failed(&self, error: &impl std::fmt::Display) {
+    /// An outage is logged once, with the first error.
+    pub fn failed(&self, duty: Duty, error: &impl Display) {
+        let mut state = self.state.lock();
+        state.duties[duty as usize].0 = false;
         if self.up.send_replace(false) {
-            tracing::error!(%error, "the ledger is down");
+            state.down_since = state.duties[duty as usize].1;
+            match duty {
+                Duty::Reads => tracing::error!(%error, "the ledger is down"),
+                Duty::Writes => tracing::warn!(%error, "the ledger is down: it takes no writes"),
+            }
         }
     }
 
-    /// Nobody could renew during an outage, so holds get as long again before they lapse.
+    /// Gives holds this long before any lapses, after something else has kept writes waiting.
+    pub fn give_grace(&self, time: Duration) {
+        let mut state = self.state.lock();
+        state.grace_until = state.grace_until.max(Instant::now() + time);
+    }
+
+    /// Whether holds are kept from lapsing. Nobody could renew during an outage, so they get as
+    /// long again.
     pub fn in_grace(&self) -> bool {
-        !self.ledger_is_up() || Instant::now() < self.times.lock().grace_until
+        !self.ledger_is_up() || Instant::now() < self.state.lock().grace_until
     }
 }

@@ -8,17 +8,22 @@
 //! Behind that path the follower keeps the shield up with other nodes' commits, timers turn due
 //! times into commands, and the gate client's keeper mends the gate and drains its queue.
 
+mod admission;
 mod clock;
 mod commands;
 mod config;
+mod cursors;
 mod error;
+mod faults;
 mod follower;
 mod gate_client;
 mod health;
+mod heartbeat;
 mod log;
 pub mod metrics;
 mod node;
 pub mod operations;
+mod poll;
 mod reads;
 mod shield;
 mod timers;
@@ -27,17 +32,23 @@ mod writer;
 use std::sync::Arc;
 use std::time::Duration;
 
-pub use config::{Config, Options};
+pub use config::{Bounds, Config, Options};
 pub use error::{Error, Result};
 use grabd_core::{ClaimId, PoolId, Settings, Time};
 use grabd_gate::{Gate, RedisGate};
-pub use grabd_ledger::{self as ledger, BlockedIp, ClaimFilter, Database, Ledger};
+pub use grabd_ledger::cursors::Cursor;
+pub use grabd_ledger::{
+    BlockedIp, ClaimFilter, Config as LedgerConfig, Database, DeadLetter, Letter, back_up,
+};
+use grabd_ledger::{Ledger, SCHEMA_VERSION};
 pub use health::Health;
+use rand::rngs::StdRng;
+use rand::{RngExt, SeedableRng};
 pub use reads::{EventView, Near, OrderQuery, OrderView, Page, Paging, Viewer};
-use tokio::runtime::{Builder, Handle};
+use tokio::runtime::Builder;
 
 use self::metrics::Metrics;
-use self::node::Node;
+use self::node::{Identity, Node};
 
 /// How long shutting down waits for the ledger to take what is under way.
 const DRAIN: Duration = Duration::from_secs(10);
@@ -77,36 +88,42 @@ impl Engine {
         let place = ledger.describe();
         let unusable = |why| format!("cannot use {place}: {why}");
         ledger.migrate().await.map_err(unusable)?;
-        let node = Arc::new(Node::new(ledger, gate, options, seed, Handle::current()));
-        follower::poll(&node, true).await.map_err(unusable)?;
+        let mut random = StdRng::from_seed(seed);
+        let id = ledger.join(random.random(), &options.sinks).await.map_err(unusable)?;
+        let identity = Identity { ledger: id, node: random.random() };
+        let node = Arc::new(Node::new(ledger, gate, options, identity, random));
+        poll::once(&node, true).await.map_err(unusable)?;
+        heartbeat::start(&node).await;
         writer::start(&node);
         gate_client::start(&node).await;
-        node.spawn(follower::run(node.clone()));
+        node.spawn(poll::run(node.clone()));
         node.spawn(timers::run(node.clone()));
         operations::start(&node);
         Ok(Self { node })
     }
 
-    /// For reads and audits only: it does not migrate, write to the ledger, or run any service.
+    /// Opens a node for reads and audits only: it does not migrate, write to the ledger, or run any service.
     pub async fn inspect(config: &Config) -> Result<Self, String> {
         let (ledger, gate) = open(config)?;
         let place = ledger.describe();
         let unusable = |why| format!("cannot use {place}: {why}");
         ledger.check_schema().await.map_err(unusable)?;
-        let node =
-            Node::new(ledger, gate, config.options.clone(), rand::random(), Handle::current());
-        follower::poll(&node, true).await.map_err(unusable)?;
+        let id = ledger.id().await.map_err(unusable)?.unwrap_or_default();
+        let identity = Identity { ledger: id, node: rand::random() };
+        let random = StdRng::from_seed(rand::random());
+        let node = Node::new(ledger, gate, config.options.clone(), identity, random);
+        poll::once(&node, true).await.map_err(unusable)?;
         Ok(Self { node: node.into() })
     }
 
     /// Migrates and nothing more. Gives the schema's version before and after.
-    pub async fn migrate(config: &ledger::Config) -> Result<(usize, usize), String> {
+    pub async fn migrate(config: &LedgerConfig) -> Result<(usize, usize), String> {
         let ledger = Ledger::open(config).map_err(|why| why.to_string())?;
         let found = ledger
             .migrate()
             .await
             .map_err(|why| format!("cannot use {}: {why}", ledger.describe()))?;
-        Ok((found, ledger::SCHEMA_VERSION))
+        Ok((found, SCHEMA_VERSION))
     }
 
     /// Finishes what is under way, then stops. What the ledger can't take stays in the gate's queue.
@@ -114,7 +131,7 @@ impl Engine {
         let node = &self.node;
         let _ = tokio::time::timeout(DRAIN, async {
             while node.health.ledger_is_up()
-                && !(node.writer.is_idle()
+                && !(node.writer.waiting() == 0
                     && node.gate_client.as_ref().is_none_or(|it| it.is_idle()))
             {
                 tokio::time::sleep(Duration::from_millis(5)).await;
@@ -162,11 +179,6 @@ impl Engine {
 
     pub fn metrics(&self) -> &Metrics {
         &self.node.metrics
-    }
-
-    /// For services that keep rows of their own. Pools change only through [`Engine::execute`].
-    pub fn ledger(&self) -> &Ledger {
-        &self.node.ledger
     }
 }
 

@@ -35,6 +35,28 @@ impl Engine {
     pub fn positions(&self) -> Vec<(PoolId, Position)> {
         self.node.shield.with(|mirror| mirror.positions())
     }
+
+    /// Every pool's position as the ledger has it.
+    pub async fn heads(&self) -> Result<Vec<(PoolId, Position)>> {
+        let heads = self.answering()?.heads().await?;
+        Ok(heads.into_iter().map(|head| (head.pool, head.position)).collect())
+    }
+
+    /// The consecutive commits that hold the `events` events after `after`, which may be in the
+    /// middle of one. The first begins later than that only if retention has removed the others.
+    pub async fn commits(
+        &self,
+        pool: &PoolId,
+        after: u64,
+        events: u64,
+    ) -> Result<Vec<Arc<Commit>>> {
+        Ok(self.reading(pool)?.commits(pool, after, events).await?)
+    }
+
+    /// The positions before the oldest event that is kept, and at the newest. `None` for no pool.
+    pub async fn log_span(&self, pool: &PoolId) -> Result<Option<(Position, Position)>> {
+        Ok(self.reading(pool)?.log_span(pool).await?)
+    }
 }
 
 impl Node {
@@ -49,17 +71,6 @@ impl Node {
             commits.retain(|commit| commit.from.seq < through);
             return Ok(commits);
         }
-        // The head first: what it promises is there by the time the log is read.
-        let ledger = &self.ledger.upkeep;
-        let head = ledger.pool(pool).await?.ok_or(Error::CursorExpired)?.position;
-        if head == from {
-            return Ok(Vec::new());
-        }
-        let commits = ledger.commits_of(&[(pool, from.seq, through)]).await?.swap_remove(0);
-        if commits.first().is_some_and(|first| first.from == from) {
-            Ok(commits)
-        } else {
-            Err(Error::CursorExpired)
-        }
+        self.noting(self.ledger.commits_from(pool, from, events).await)?.ok_or(Error::CursorExpired)
     }
 }

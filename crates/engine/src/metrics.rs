@@ -1,5 +1,8 @@
 //! The engine's instruments. Every label comes from a closed set.
 
+use std::time::Duration;
+
+use grabd_ledger::Committed;
 use prometheus_client::metrics::counter::Counter;
 use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::gauge::Gauge;
@@ -34,10 +37,10 @@ pub struct Metrics {
     pub(crate) redis_seconds: Histogram,
     pub(crate) gate_batch: Histogram,
     pub(crate) gate_rebuilds: Counter,
-    pub(crate) transactions: Family<Labels<1>, Counter>,
-    pub(crate) transaction_seconds: Histogram,
-    pub(crate) ledger_batch: Histogram,
-    pub(crate) lock_wait_seconds: Histogram,
+    transactions: Family<Labels<1>, Counter>,
+    transaction_seconds: Histogram,
+    ledger_batch: Histogram,
+    lock_wait_seconds: Histogram,
     pub(crate) pending_rejected: Counter,
     backlog: Gauge,
     backlog_oldest_seconds: Seconds,
@@ -46,6 +49,7 @@ pub struct Metrics {
     connections_max: Family<Labels<1>, Gauge>,
     breaker_open: Gauge,
     ledger_up: Gauge,
+    pool_faults: Family<Labels<1>, Gauge>,
     /// Kept up by audits and by the dead letters' service.
     pub dead_letters: Gauge,
     pub audit_findings: Counter,
@@ -74,6 +78,7 @@ impl Default for Metrics {
             connections_max: Family::default(),
             breaker_open: Gauge::default(),
             ledger_up: Gauge::default(),
+            pool_faults: Family::default(),
             dead_letters: Gauge::default(),
             audit_findings: Counter::default(),
             double_grants: Counter::default(),
@@ -106,14 +111,15 @@ impl Metrics {
             connections_in_use = "ledger_connections_in_use" "Database connections in use, by purpose"
             connections_max = "ledger_connections_max" "Database connections allowed, by purpose"
             breaker_open = "breaker_open" "1 while grabs bypass Redis"
-            ledger_up = "ledger_up" "1 while the database answers"
+            ledger_up = "ledger_up" "1 while the database answers and takes writes"
+            pool_faults = "pool_faults" "Pools that this node cannot read, or whose writes keep failing"
             dead_letters = "dead_letters" "Dead letters waiting for an operator"
             audit_findings = "audit_findings" "Problems that audits have found"
             double_grants = "double_grants" "Slots that an audit found granted twice; always 0"
         }
     }
 
-    /// `outcome` is a claim's status or a refusal's code.
+    /// Counts a grab. `outcome` is a claim's status or a refusal's code.
     pub(crate) fn count_grab(&self, outcome: &'static str, path: Path, stage: Stage) {
         let path = match path {
             Path::Gate => "gate",
@@ -129,14 +135,28 @@ impl Metrics {
         self.grabs.get_or_create(&[("outcome", outcome), ("path", path), ("stage", stage)]).inc();
     }
 
+    /// Counts one of the writer's transactions, which failed if it has no result.
+    pub(crate) fn count_transaction(
+        &self,
+        result: Option<&Committed>,
+        took: Duration,
+        commands: usize,
+    ) {
+        self.transactions.get_or_create(&[("result", result.map_or("failed", |_| "ok"))]).inc();
+        if let Some(committed) = result {
+            self.transaction_seconds.observe(took.as_secs_f64());
+            self.lock_wait_seconds.observe(committed.lock_wait.as_secs_f64());
+            self.ledger_batch.observe(commands as f64);
+        }
+    }
+
     pub(crate) fn refresh(&self, node: &Node) {
         self.ledger_up.set(node.health.ledger_is_up().into());
         self.writer_queue.set(node.writer.waiting() as i64);
-        let ledger = &node.ledger;
-        for (purpose, connections) in
-            [("write", &ledger.writers), ("read", &ledger.readers), ("upkeep", &ledger.upkeep)]
-        {
-            let usage = connections.usage();
+        for (fault, pools) in node.faults.counts() {
+            self.pool_faults.get_or_create(&[("fault", fault)]).set(pools as i64);
+        }
+        for (purpose, usage) in node.ledger.usage() {
             self.connections_in_use.get_or_create(&[("purpose", purpose)]).set(usage.in_use as i64);
             self.connections_max.get_or_create(&[("purpose", purpose)]).set(usage.size as i64);
         }

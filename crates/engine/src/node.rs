@@ -3,17 +3,20 @@
 use std::sync::Arc;
 
 use grabd_core::rules::Context;
-use grabd_core::{ClaimId, Time};
+use grabd_core::{ClaimId, PoolId, Time};
 use grabd_gate::Gate;
 use grabd_ledger::Ledger;
 use parking_lot::Mutex;
+use rand::RngExt;
 use rand::rngs::StdRng;
-use rand::{RngExt, SeedableRng};
 use tokio::runtime::Handle;
+use tokio::sync::watch;
+use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
 use crate::Options;
-use crate::clock::Clock;
+use crate::clock::{self, Clock, Reading};
+use crate::faults::Faults;
 use crate::gate_client::GateClient;
 use crate::health::LedgerHealth;
 use crate::metrics::Metrics;
@@ -22,16 +25,30 @@ use crate::writer::Writer;
 
 pub(crate) struct Node {
     pub options: Options,
+    pub identity: Identity,
     pub ledger: Ledger,
     pub shield: Arc<Shield>,
     pub writer: Writer,
     pub gate_client: Option<GateClient>,
     pub clock: Clock,
     pub health: LedgerHealth,
+    pub faults: Faults,
+    /// The number of this node's latest committed heartbeat.
+    pub heartbeat: watch::Sender<u64>,
     pub metrics: Metrics,
     pub stop: CancellationToken,
     runtime: Handle,
     dice: Mutex<Dice>,
+}
+
+/// Random numbers that name things across processes.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Identity {
+    /// Made once, and stored in the ledger. A copy of the ledger has the same.
+    #[expect(dead_code)]
+    pub ledger: u64,
+    /// New at each start.
+    pub node: u64,
 }
 
 struct Dice {
@@ -42,25 +59,29 @@ struct Dice {
 }
 
 impl Node {
+    /// Its tasks will run on the current runtime.
     pub fn new(
         ledger: Ledger,
         gate: Option<Arc<dyn Gate>>,
         options: Options,
-        seed: [u8; 32],
-        runtime: Handle,
+        identity: Identity,
+        random: StdRng,
     ) -> Self {
         Self {
-            shield: Arc::new(Shield::new()),
-            writer: Writer::default(),
+            shield: Arc::new(Shield::new(&options.bounds)),
+            writer: Writer::new(&options.bounds),
             gate_client: gate.map(|gate| GateClient::new(gate, options.fallback_per_s)),
             clock: Clock::new(),
             health: LedgerHealth::new(),
             metrics: Metrics::default(),
             stop: CancellationToken::new(),
-            dice: Mutex::new(Dice { random: StdRng::from_seed(seed), last_id: Default::default() }),
+            dice: Mutex::new(Dice { random, last_id: Default::default() }),
             options,
             ledger,
-            runtime,
+            identity,
+            faults: Faults::default(),
+            heartbeat: watch::Sender::new(0),
+            runtime: Handle::current(),
         }
     }
 
@@ -81,10 +102,39 @@ impl Node {
         ClaimId::new(now, dice.last_id.1, dice.random.random())
     }
 
-    /// For one transaction.
+    /// Whether to go by a reading of the database's clock, which was asked for at that moment.
+    pub fn believes(&self, time: Time, asked: Instant) -> bool {
+        let reading = self.clock.observe(time, asked);
+        if reading == Reading::Adopted {
+            self.health.give_grace(clock::PROBATION);
+        }
+        reading != Reading::Doubted
+    }
+
+    /// Refuses the pool's requests until its row can be read again, and drops what was cached of it.
+    pub fn refuse_pool(&self, pool: &PoolId, why: &str) {
+        self.faults.unreadable(pool, why);
+        self.shield.with(|cache| cache.forget(pool, cache.position(pool)));
+    }
+
+    /// Refuses the pool that a read has found to be unreadable, if it has.
+    pub fn noting<T>(&self, result: grabd_ledger::Result<T>) -> grabd_ledger::Result<T> {
+        if let Err(grabd_ledger::Error::PoolUnreadable { pool, why }) = &result {
+            self.refuse_pool(pool, why);
+        }
+        result
+    }
+
+    /// What the rules are told of the world, for one transaction.
     pub fn context(&self) -> Context {
         let (now, grace) = (self.clock.now(), self.health.in_grace());
         let random = &mut self.dice.lock().random;
-        Context { now, mark: random.random(), entropy: random.random(), grace }
+        Context {
+            now,
+            mark: random.random(),
+            entropy: random.random(),
+            grace,
+            bounds: self.options.bounds.rules,
+        }
     }
 }

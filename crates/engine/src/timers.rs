@@ -1,67 +1,106 @@
 //! Turns due times into commands. Every node does, and the rules make a second firing a no-op.
+//!
+//! One loop finds the pools that have timers due, and each of those gets a task until it has none.
+//! The loop looks past such pools, so that one with many timers, or stuck ones, delays no other.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Duration;
 
-use futures_util::StreamExt;
-use futures_util::stream::FuturesUnordered;
-use grabd_core::{ClaimId, Command, OrderId, PoolId};
-use tokio::time::{Instant, sleep, timeout_at};
+use futures_util::future::join_all;
+use grabd_core::{PoolId, Time};
+use grabd_ledger::{Due, DueQuery, Timer};
+use parking_lot::Mutex;
+use tokio::time::{Instant, sleep, sleep_until};
 
 use crate::Error;
 use crate::node::Node;
 
 const EVERY: Duration = Duration::from_millis(70);
-/// Between batches, so that a long sweep leaves its pool to other nodes in between.
+/// Between a pool's batches, so that a long sweep leaves the pool to other nodes in between.
 const BREATH: Duration = Duration::from_millis(2);
-const BATCH: usize = 500;
-const MOST_FIRING: usize = 4 * BATCH;
-/// A timer on a row that can't be processed is left alone for this long.
+const MOST_POOLS: usize = 1000;
+/// Looking past a pool's overdue rows costs the database a visit to each. So while any pool has a
+/// task, most looks go back only this far, and a look at everything is this rare.
+const RECENT_MS: u64 = 1000;
+const LOOK_AT_ALL: Duration = Duration::from_secs(1);
+/// A timer whose row can't be processed is left alone for this long.
 const BROKEN_PAUSE: Duration = Duration::from_secs(30);
-
-#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
-enum Timer {
-    Order(PoolId, OrderId),
-    Claim(PoolId, ClaimId),
-}
+/// In batches. Past so many broken timers, the pool's others wait for that pause too.
+const MOST_BROKEN: usize = 4;
 
 pub(crate) async fn run(node: Arc<Node>) {
-    let (mut firing, mut fired) = (BTreeSet::new(), FuturesUnordered::new());
+    let busy = Arc::new(Mutex::new(BTreeSet::new()));
+    let mut next_full_look = Instant::now();
     loop {
-        let next = Instant::now() + EVERY;
-        // Past those still firing, so that a stuck pool can't hide the others' timers.
-        if node.health.ledger_is_up()
-            && firing.len() < MOST_FIRING
-            && let Ok(due) = node.ledger.upkeep.due(node.clock.now(), BATCH + firing.len()).await
-        {
-            let orders = due.orders.into_iter().map(|(pool, order)| Timer::Order(pool, order));
-            let claims = due.claims.into_iter().map(|(pool, claim)| Timer::Claim(pool, claim));
-            let grace = node.health.in_grace();
-            for timer in orders.chain(claims.filter(|_| !grace)) {
-                if firing.insert(timer.clone()) {
-                    fired.push(fire(&node, timer));
-                }
-            }
+        let (now, pools) = (Instant::now(), Vec::from_iter(busy.lock().iter().cloned()));
+        let full = pools.is_empty() || next_full_look <= now;
+        let from = (!full).then(|| node.clock.now().minus_ms(RECENT_MS));
+        let due = match pools.len() < MOST_POOLS {
+            true => look(&node, &pools, false, from, 0).await.unwrap_or_default(),
+            false => Due::default(),
+        };
+        if full {
+            next_full_look = if due.more { now } else { now + LOOK_AT_ALL };
         }
-        let mut progressed = false;
-        while let Ok(Some((timer, done))) = timeout_at(next, fired.next()).await {
-            firing.remove(&timer);
-            progressed |= done;
+        let mut by_pool = BTreeMap::<_, Vec<_>>::new();
+        for (pool, at, timer) in due.timers {
+            by_pool.entry(pool).or_default().push((at, timer));
         }
-        sleep(if progressed { BREATH } else { next.saturating_duration_since(Instant::now()) })
-            .await;
+        for (pool, timers) in by_pool {
+            busy.lock().insert(pool.clone());
+            let (task_node, busy) = (node.clone(), busy.clone());
+            node.spawn(async move {
+                fire_until_none(&task_node, &pool, timers).await;
+                busy.lock().remove(&pool);
+            });
+        }
+        sleep_until(now + if due.more { BREATH } else { EVERY }).await;
     }
 }
 
-async fn fire(node: &Node, timer: Timer) -> (Timer, bool) {
-    let (pool, command) = match &timer {
-        Timer::Order(pool, order) => (pool, Command::TickOrder(order.clone())),
-        Timer::Claim(pool, claim) => (pool, Command::TickClaim(*claim)),
-    };
-    let result = node.execute(pool, command.into()).await;
-    if let Err(Error::Broken(_) | Error::Refused(_)) = result {
-        sleep(BROKEN_PAUSE).await;
+/// The timers that are due inside these pools, or outside them. `None` if the ledger is down.
+async fn look(
+    node: &Node,
+    pools: &[PoolId],
+    inside: bool,
+    from: Option<Time>,
+    extra: usize,
+) -> Option<Due> {
+    if !node.health.ledger_is_up() {
+        return None;
     }
-    (timer, result.is_ok())
+    let (now, holds) = (node.clock.now(), !node.health.in_grace());
+    let (pools, limit) = (pools.iter().collect(), node.options.bounds.timers + extra);
+    node.ledger.due(&DueQuery { from, now, pools, inside, holds, limit }).await.ok()
+}
+
+async fn fire_until_none(node: &Node, pool: &PoolId, mut timers: Vec<(Time, Timer)>) {
+    let from = timers.iter().map(|(at, _)| *at).min();
+    let (mut broken, mut broken_since) = (BTreeSet::new(), Instant::now());
+    while !timers.is_empty() {
+        if broken.is_empty() || broken_since.elapsed() >= BROKEN_PAUSE {
+            (broken, broken_since) = (BTreeSet::new(), Instant::now());
+        }
+        let fresh = timers.into_iter().map(|it| it.1).filter(|it| !broken.contains(it));
+        let fired = join_all(fresh.collect::<Vec<_>>().into_iter().map(|timer| async {
+            (node.execute(pool, timer.clone().command().into()).await, timer)
+        }));
+        let mut progressed = false;
+        for (result, timer) in fired.await {
+            progressed |= result.is_ok();
+            if let Err(Error::Broken(_) | Error::Refused(_)) = result {
+                broken.insert(timer);
+            }
+        }
+        sleep(if progressed { BREATH } else { 3 * EVERY }).await;
+        if broken.len() >= MOST_BROKEN * node.options.bounds.timers {
+            sleep_until(broken_since + BROKEN_PAUSE).await;
+        }
+        while node.faults.get(pool).is_some() {
+            sleep(LOOK_AT_ALL).await;
+        }
+        let due = look(node, std::slice::from_ref(pool), true, from, broken.len()).await;
+        timers = due.into_iter().flat_map(|due| due.timers).map(|it| (it.1, it.2)).collect();
+    }
 }

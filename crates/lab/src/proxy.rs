@@ -42,6 +42,8 @@ pub struct Traffic {
 
 struct Shared {
     link: watch::Sender<Link>,
+    /// Where new connections go.
+    target: Mutex<SocketAddr>,
     /// The bytes that mark a request whose reply is to be dropped, and how many more times.
     doomed: Mutex<(String, u32)>,
     sought: Mutex<Vec<String>>,
@@ -53,7 +55,6 @@ struct Shared {
 
 pub struct Proxy {
     shared: Arc<Shared>,
-    target: SocketAddr,
     task: JoinHandle<()>,
     port: Port,
 }
@@ -65,6 +66,7 @@ impl Proxy {
         listener.set_nonblocking(true).expect("unblock the proxy");
         let shared = Arc::new(Shared {
             link: watch::Sender::new(Link::Open),
+            target: target.into(),
             doomed: Mutex::default(),
             sought: Mutex::default(),
             mentions: AtomicU64::new(0),
@@ -72,8 +74,8 @@ impl Proxy {
             bytes: AtomicU64::new(0),
             dropped_replies: AtomicU64::new(0),
         });
-        let task = RUNTIME.spawn(accept(listener, target, shared.clone()));
-        Self { shared, target, task, port }
+        let task = RUNTIME.spawn(accept(listener, shared.clone()));
+        Self { shared, task, port }
     }
 
     pub fn address(&self) -> SocketAddr {
@@ -82,7 +84,12 @@ impl Proxy {
 
     /// The target's URL, changed to go through this proxy.
     pub fn reroute(&self, url: &str) -> String {
-        url.replace(&self.target.to_string(), &self.address().to_string())
+        url.replace(&self.shared.target.lock().to_string(), &self.address().to_string())
+    }
+
+    /// Sends new connections elsewhere, and leaves the open ones as they are.
+    pub fn retarget(&self, target: SocketAddr) {
+        *self.shared.target.lock() = target;
     }
 
     /// Closes every connection, and each new one.
@@ -101,7 +108,8 @@ impl Proxy {
     }
 
     /// The next `times` requests that contain `marker` reach the server. When it answers, the
-    /// client's connection is closed instead. An empty marker matches any request.
+    /// client's connection is closed instead. An empty marker matches any request. A node's
+    /// heartbeats are spared, or they would now and then take the place of the request that is meant.
     pub fn drop_replies_to(&self, marker: &str, times: u32) {
         *self.shared.doomed.lock() = (marker.into(), times);
     }
@@ -132,12 +140,13 @@ impl Drop for Proxy {
     }
 }
 
-async fn accept(listener: std::net::TcpListener, target: SocketAddr, shared: Arc<Shared>) {
+async fn accept(listener: std::net::TcpListener, shared: Arc<Shared>) {
     let listener = TcpListener::from_std(listener).expect("adopt the listener");
     let mut connections = JoinSet::new();
     loop {
         let (client, _) = listener.accept().await.expect("accept a connection");
         while connections.try_join_next().is_some() {}
+        let target = *shared.target.lock();
         connections.spawn(carry(client, target, shared.clone()));
     }
 }
@@ -164,7 +173,7 @@ impl Shared {
         mut to: WriteHalf<'_>,
         doomed: &AtomicBool,
     ) -> io::Result<()> {
-        let mut buffer = vec![0; 64 << 10];
+        let (mut buffer, mut spared) = (vec![0; 64 << 10], false);
         loop {
             let length = from.read(&mut buffer).await?;
             self.travel().await;
@@ -175,7 +184,8 @@ impl Shared {
             self.bytes.fetch_add(length as u64, SeqCst);
             let mentioned = self.sought.lock().iter().any(|word| contains(&buffer[..length], word));
             self.mentions.fetch_add(mentioned.into(), SeqCst);
-            if !doomed.load(SeqCst) && self.dooms(&buffer[..length]) {
+            spared |= contains(&buffer[..length], "INTO grabd_nodes");
+            if !spared && !doomed.load(SeqCst) && self.dooms(&buffer[..length]) {
                 doomed.store(true, SeqCst);
             }
             to.write_all(&buffer[..length]).await?;

@@ -1,11 +1,12 @@
 //! What admission shares between nodes: blocked addresses, and captchas that were used.
 
 use grabd_core::{Text, Time};
+use sha2::{Digest, Sha256};
 
 use crate::op::{Op, Query, Test, Value};
 use crate::record::Record;
-use crate::schema::{BLOCKED_IPS, SPENT_TOKENS};
-use crate::{Connections, Error, Result, row};
+use crate::schema::{BLOCKED_IPS, Cells, SPENT_TOKEN, SPENT_TOKENS, Table};
+use crate::{Error, Ledger, Result, row};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct BlockedIp {
@@ -17,55 +18,71 @@ pub struct BlockedIp {
 }
 
 impl Record for BlockedIp {
-    fn decode(row: &[Value]) -> Result<Self> {
-        let (until, reason) = (row[1].int().ok().map(Time), row[2].text().ok().map(Text::new));
-        Ok(Self { cidr: row[0].text()?.into(), until, reason, created_at: Time(row[3].int()?) })
+    const TABLE: &'static Table = &BLOCKED_IPS;
+
+    fn read(row: Cells) -> Result<Self> {
+        Ok(Self {
+            cidr: row.get("cidr").text()?.into(),
+            until: row.get("until_at").int().ok().map(Time),
+            reason: row.get("reason").text().ok().map(Text::new),
+            created_at: Time(row.get("created_at").int()?),
+        })
     }
 }
 
-impl Connections {
-    /// In the order of their text.
+/// The row that lets a spent token be used again for one purpose. It is a hash, to fit the key.
+fn open_purpose(token: &str, purpose: &str) -> Value {
+    let hash = Sha256::new().chain_update(token).chain_update([0]).chain_update(purpose);
+    format!("open:{}", hex::encode(hash.finalize())).as_str().into()
+}
+
+impl Ledger {
+    /// Blocks in the order of their text. Every node polls this, so it waits for no user's read.
     pub async fn blocked_ips(&self, after: Option<&str>, limit: usize) -> Result<Vec<BlockedIp>> {
-        self.fetch([Query::new(&BLOCKED_IPS).test("cidr", Test::Gt, after).first(limit, &["cidr"])])
-            .await
+        let later = Query::new(&BLOCKED_IPS).test("cidr", Test::Gt, after);
+        self.upkeep.fetch([later.first(limit, &["cidr"])]).await
     }
 
     pub async fn block_ip(&self, block: &BlockedIp) -> Result<()> {
         let row = row![block.cidr.clone(), block.until, block.reason.clone(), block.created_at];
-        self.write([Op::Put { table: &BLOCKED_IPS, rows: vec![row] }]).await
+        self.readers.write([Op::Put { table: &BLOCKED_IPS, rows: vec![row] }]).await
     }
 
     pub async fn unblock_ip(&self, cidr: &str) -> Result<()> {
-        self.write([Op::Delete { table: &BLOCKED_IPS, keys: vec![row![cidr]] }]).await
+        self.readers.write([Op::Delete { table: &BLOCKED_IPS, keys: vec![row![cidr]] }]).await
     }
 
-    /// Whether this is the token's first use, on any node. It is at most 128 bytes.
-    pub async fn spend_token(&self, token: &str, expires_at: Time) -> Result<bool> {
+    /// Whether a token of at most 128 bytes may be used: for the first time on any node, or again
+    /// for the same purpose until that is closed.
+    pub async fn spend_token(&self, token: &str, purpose: &str, expires_at: Time) -> Result<bool> {
+        let keys = vec![row![token], vec![open_purpose(token, purpose)]];
+        let look = || self.readers.run_one(Op::Get { index: &SPENT_TOKEN, keys: keys.clone() });
         // Looking first spares a connection, which a refused insert closes.
-        if !self
-            .run_one(Op::Get { index: &crate::schema::SPENT_TOKEN, keys: vec![row![token]] })
-            .await?
-            .is_empty()
-        {
-            return Ok(false);
+        let mut found = look().await?;
+        if found.is_empty() {
+            let rows = keys.iter().map(|key| [key.clone(), row![expires_at]].concat()).collect();
+            match self.readers.write([Op::Insert { table: &SPENT_TOKENS, rows }]).await {
+                Err(Error::Duplicate(_)) => found = look().await?,
+                result => return result.map(|()| true),
+            }
         }
-        match self
-            .write([Op::Insert { table: &SPENT_TOKENS, rows: vec![row![token, expires_at]] }])
-            .await
-        {
-            Err(Error::Duplicate(_)) => Ok(false),
-            result => result.map(|()| true),
-        }
+        Ok(found.len() == keys.len())
+    }
+
+    /// Ends a token's use, once its purpose has had a final answer.
+    pub async fn close_token(&self, token: &str, purpose: &str) -> Result<()> {
+        let keys = vec![vec![open_purpose(token, purpose)]];
+        self.readers.write([Op::Delete { table: &SPENT_TOKENS, keys }]).await
     }
 
     /// Removes a batch of tokens that expired before a time, and says how many.
     pub async fn forget_tokens(&self, before: Time, limit: usize) -> Result<usize> {
         let expired =
-            Query::new(&SPENT_TOKENS).columns(1).test("expires_at", Test::Lt, Some(before));
-        let keys = self.run_one(expired.first(limit, &["expires_at"])).await?;
+            Query::new(&SPENT_TOKENS).through("token").test("expires_at", Test::Lt, Some(before));
+        let keys = self.readers.run_one(expired.first(limit, &["expires_at"])).await?;
         let count = keys.len();
         if count > 0 {
-            self.write([Op::Delete { table: &SPENT_TOKENS, keys }]).await?;
+            self.readers.write([Op::Delete { table: &SPENT_TOKENS, keys }]).await?;
         }
         Ok(count)
     }

@@ -6,17 +6,18 @@ use std::collections::BTreeMap;
 
 use grabd_core::{PoolId, Position, Time};
 
-use crate::op::{Op, Query, Row, Value};
+use crate::format::NO_POOL;
+use crate::op::{Op, Query, Row, Test};
 use crate::record::{self, Record};
-use crate::schema::{CURSORS, EVENTS, POOL};
-use crate::{Connections, Result, row};
+use crate::schema::{CURSORS, Cells, Table};
+use crate::{Ledger, Result, row};
 
 /// The owner of a cursor that is not leased.
 pub const NOBODY: i64 = 0;
 /// As good as no limit: a sink has one cursor for each pool.
 const ALL: usize = 10_000_000;
 
-/// The default is that of a pool which the sink has never read.
+/// A sink's place in one pool, and the lease on it. The default is that of a pool which the sink has never read.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Cursor {
     /// The last event that the sink is done with.
@@ -40,15 +41,20 @@ impl Cursor {
 }
 
 impl Record for (PoolId, Cursor) {
-    fn decode(row: &[Value]) -> Result<Self> {
-        let at = Position { seq: row[2].count()?, mark: row[3].int()? };
-        Ok((row[0].id()?, Cursor { at, owner: row[4].int()?, lease_until: Time(row[5].int()?) }))
+    const TABLE: &'static Table = &CURSORS;
+
+    fn read(row: Cells) -> Result<Self> {
+        let at = Position { seq: row.get("seq").count()?, mark: row.get("mark").int()? };
+        let (owner, lease_until) = (row.get("owner").int()?, Time(row.get("lease_until").int()?));
+        Ok((row.get("pool").id()?, Cursor { at, owner, lease_until }))
     }
 }
 
-impl Connections {
+impl Ledger {
+    /// The sink's cursor in each pool that has one that can be read.
     pub async fn cursors(&self, sink: &str) -> Result<Vec<(PoolId, Cursor)>> {
-        self.fetch([Query::new(&CURSORS).is("sink", sink).first(ALL, &["pool"])]).await
+        let all = Query::new(&CURSORS).is("sink", sink).test("pool", Test::Gt, Some(NO_POOL));
+        Ok(record::readable(&self.upkeep.run_one(all.first(ALL, &["pool"])).await?))
     }
 
     /// In one transaction, replaces each pool's cursor with what `change` makes of it at the
@@ -61,7 +67,7 @@ impl Connections {
     ) -> Result<Vec<(PoolId, Cursor)>> {
         let mut keys: Vec<Row> = pools.iter().map(|pool| row![pool, sink]).collect();
         keys.sort();
-        let mut lease = self.lease().await?;
+        let mut lease = self.upkeep.lease().await?;
         let lock = Op::Lock { table: &CURSORS, keys, wait: true };
         let answers = lease.run(vec![Op::Begin, lock, Op::Now]).await?;
         let stored: BTreeMap<PoolId, Cursor> = record::all(&answers[1])?.into_iter().collect();
@@ -91,21 +97,6 @@ impl Connections {
     /// Moves a cursor and ends its lease, which makes its owner read it again.
     pub async fn put_cursor(&self, sink: &str, pool: &PoolId, at: Position) -> Result<()> {
         let rows = vec![Cursor::unleased(at).row(pool, sink)];
-        self.write([Op::Put { table: &CURSORS, rows }]).await
-    }
-
-    /// The positions before the oldest event that is kept, and at the newest. `None` for no pool.
-    pub async fn log_span(&self, pool: &PoolId) -> Result<Option<(Position, Position)>> {
-        let oldest = Query::in_pool(&EVENTS, pool).columns(4).first(1, &["first_seq"]);
-        let head = Op::Get { index: &POOL, keys: vec![row![pool]] };
-        let answers = self.run(vec![Op::BeginSnapshot, head, oldest, Op::Commit]).await?;
-        let Some((_, head)) = record::first::<(PoolId, Position)>(&answers[1])? else {
-            return Ok(None);
-        };
-        let start = match answers[2].first() {
-            Some(row) => Position { seq: row[1].count::<u64>()? - 1, mark: row[3].int()? },
-            None => head,
-        };
-        Ok(Some((start, head)))
+        self.readers.write([Op::Put { table: &CURSORS, rows }]).await
     }
 }

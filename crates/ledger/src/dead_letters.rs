@@ -5,9 +5,9 @@ use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
 use crate::op::{Op, Query, Row, Test, Value};
-use crate::record::Record;
-use crate::schema::DEAD_LETTERS;
-use crate::{Connections, Result, row};
+use crate::record::{self, Record};
+use crate::schema::{Cells, DEAD_LETTERS, Table};
+use crate::{Ledger, Result, row};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct DeadLetter {
@@ -29,19 +29,21 @@ pub enum Letter {
 }
 
 impl DeadLetter {
-    pub fn row(&self) -> Row {
+    pub(crate) fn row(&self) -> Row {
         row![&self.pool, self.id, Value::json(self)]
     }
 }
 
 impl Record for DeadLetter {
-    fn decode(row: &[Value]) -> Result<Self> {
-        row[2].parse()
+    const TABLE: &'static Table = &DEAD_LETTERS;
+
+    fn read(row: Cells) -> Result<Self> {
+        row.get("body").parse()
     }
 }
 
-impl Connections {
-    /// Newest first.
+impl Ledger {
+    /// Dead letters, newest first, without those that are themselves damaged.
     pub async fn dead_letters(
         &self,
         pool: Option<&PoolId>,
@@ -50,15 +52,27 @@ impl Connections {
     ) -> Result<Vec<DeadLetter>> {
         let query =
             Query::new(&DEAD_LETTERS).test("pool", Test::Eq, pool).test("id", Test::Lt, before);
-        self.fetch([query.last(limit, &["id"])]).await
+        Ok(record::readable(&self.readers.run_one(query.last(limit, &["id"])).await?))
     }
 
     pub async fn dead_letter(&self, id: Uuid) -> Result<Option<DeadLetter>> {
-        Ok(self.fetch([Query::new(&DEAD_LETTERS).is("id", id).first(1, &["id"])]).await?.pop())
+        let query = Query::new(&DEAD_LETTERS).is("id", id);
+        Ok(self.readers.fetch([query.first(1, &["id"])]).await?.pop())
+    }
+
+    /// How many there are, counting no further than `most`.
+    pub async fn count_dead_letters(&self, most: usize) -> Result<usize> {
+        let all = Query::new(&DEAD_LETTERS).through("pool").first(most, &["pool"]);
+        Ok(self.readers.run_one(all).await?.len())
+    }
+
+    /// Stores a letter, in place of any with the same id.
+    pub async fn put_dead_letter(&self, letter: &DeadLetter) -> Result<()> {
+        self.upkeep.write([Op::Put { table: &DEAD_LETTERS, rows: vec![letter.row()] }]).await
     }
 
     pub async fn discard_dead_letter(&self, letter: &DeadLetter) -> Result<()> {
-        self.write([Op::Delete { table: &DEAD_LETTERS, keys: vec![row![&letter.pool, letter.id]] }])
-            .await
+        let keys = vec![row![&letter.pool, letter.id]];
+        self.readers.write([Op::Delete { table: &DEAD_LETTERS, keys }]).await
     }
 }

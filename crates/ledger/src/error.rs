@@ -1,5 +1,7 @@
 //! How the ledger fails, sorted by what the caller should do next.
 
+use grabd_core::PoolId;
+
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -17,12 +19,19 @@ pub enum Error {
     /// The same work will always fail.
     #[error("{0}")]
     Broken(String),
+    /// The pool's own row is damaged, or a newer grabd wrote it. Nothing can be done in that pool.
+    #[error("the pool {pool} cannot be read: {why}")]
+    PoolUnreadable { pool: PoolId, why: String },
+    /// The column or index that a migration adds is there already.
+    #[error("{0}")]
+    Exists(String),
     /// It needs other settings, or another version of grabd.
     #[error("{0}")]
     Setup(String),
 }
 
 impl Error {
+    /// Whether some command or row is at fault, so that running the same again is of no use.
     pub fn is_permanent(&self) -> bool {
         matches!(self, Self::Duplicate(_) | Self::Broken(_))
     }

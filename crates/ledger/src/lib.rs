@@ -1,7 +1,9 @@
 //! The ledger: grabd's SQL store. Internal: users are offered HTTP, not this interface.
 //!
 //! A [`dialect`] only runs [`op::Op`]s: it locks, loads by key, scans and writes rows. Everything
-//! above that is written once, as methods of [`Ledger`].
+//! above that is written once, as the named operations of [`Ledger`], and each of those chooses its
+//! own connections. `dialect`, `op`, `record` and `schema` are public for the stand-in database and
+//! the conformance suite alone.
 
 mod admission;
 mod batch;
@@ -10,15 +12,23 @@ pub mod cursors;
 mod dead_letters;
 pub mod dialect;
 mod error;
+mod follow;
+mod format;
+mod gate_rows;
+mod heartbeat;
+mod identity;
+mod lists;
 mod load;
 mod log;
 mod migrate;
 pub mod op;
 mod read;
 pub mod record;
+mod retention;
 pub mod schema;
+mod snapshot;
 mod store;
-pub mod upkeep;
+mod timers;
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -27,12 +37,19 @@ pub use admission::BlockedIp;
 pub use batch::{Batch, Committed, Decided};
 pub use connections::{Connections, Lease, Usage};
 pub use dead_letters::{DeadLetter, Letter};
+pub use dialect::sqlite::back_up;
 pub use error::{Error, Result};
-pub use log::{Due, Heads};
+pub use follow::{Head, Heads};
+pub use format::FORMAT;
+pub use heartbeat::{Beat, Heartbeat};
 pub use migrate::SCHEMA_VERSION;
 pub use read::ClaimFilter;
+pub use retention::Pruning;
+pub use snapshot::{Claimant, LogPage, Snapshot};
+pub use timers::{Due, DueQuery, Timer};
 
 use self::dialect::Connector;
+use self::heartbeat::Watch;
 
 #[derive(Clone)]
 pub enum Database {
@@ -57,31 +74,30 @@ impl Config {
     }
 }
 
-/// Each kind of work has connections of its own, so that none can starve another.
+/// One node's way to the database. Each kind of work has connections of its own, so that none can
+/// starve another.
 pub struct Ledger {
     /// For batches of commands.
-    pub writers: Connections,
+    writers: Connections,
     /// One, for following the log: a wait for it would look like an outage.
-    pub follower: Connections,
+    follower: Connections,
     /// For timers, the gate's upkeep, sinks and other short background work.
-    pub upkeep: Connections,
-    /// For users' reads.
-    pub readers: Connections,
+    upkeep: Connections,
+    /// For users' reads, and for background work that can wait.
+    readers: Connections,
     replica: Option<Connections>,
+    watch: Watch,
     connector: Arc<dyn Connector>,
 }
 
 impl Ledger {
     /// Connects lazily: call [`Ledger::migrate`] to learn whether the database answers.
     pub fn open(config: &Config) -> Result<Self> {
-        let connector = match &config.database {
-            Database::Sqlite(path) => dialect::sqlite(path),
-            Database::Url(url) => dialect::from_url(url)?,
-        };
+        let connector = dialect::connector(&config.database)?;
         let mut ledger = Self::over(connector, config.write_connections, config.read_connections);
         if let Some(url) = &config.replica {
-            ledger.replica =
-                Some(Connections::new(dialect::from_url(url)?, config.read_connections));
+            let replica = dialect::connector(&Database::Url(url.clone()))?;
+            ledger.replica = Some(Connections::new(replica, config.read_connections));
         }
         Ok(ledger)
     }
@@ -94,13 +110,20 @@ impl Ledger {
             upkeep: Connections::new(connector.clone(), 4),
             readers: Connections::new(connector.clone(), readers),
             replica: None,
+            watch: Watch::default(),
             connector,
         }
     }
 
-    /// For lists, which may be a little behind.
-    pub fn listers(&self) -> &Connections {
-        self.replica.as_ref().unwrap_or(&self.readers)
+    /// How many batches it can run at once.
+    pub fn most_transactions(&self) -> usize {
+        self.writers.usage().size
+    }
+
+    /// Its connections, by the purpose that metrics name.
+    pub fn usage(&self) -> [(&'static str, Usage); 3] {
+        [("write", &self.writers), ("read", &self.readers), ("upkeep", &self.upkeep)]
+            .map(|(purpose, connections)| (purpose, connections.usage()))
     }
 
     /// Whether this process is the only writer.

@@ -2,21 +2,93 @@
 //! across pools, so a batch takes the same few statements however many pools it has.
 
 use foldhash::HashMap;
-use grabd_core::{Book, Claim, Need, Order, PoolId, Worker, limits};
+use grabd_core::{Book, Claim, Need, Order, Pool, PoolId, Worker, limits};
 
-use crate::op::{Op, Query, Rows, Test, Value};
-use crate::record::Record;
-use crate::schema::{self, CLAIMS, FREE_SLOTS, Index};
-use crate::{Lease, Result, row};
+use crate::op::{Op, Query, Row, Rows, Test};
+use crate::record::{self, Record};
+use crate::schema::{self, CLAIMS, FREE_SLOTS, Index, POOLS, SKIPS, Table};
+use crate::{Error, FORMAT, Lease, Result, row};
 
-static BY_KEY: [&Index; 6] = [
-    &schema::ORDER,
-    &schema::CLAIM,
-    &schema::SEAT,
-    &schema::WORKER,
-    &schema::RETURN,
-    &schema::REVISION,
+/// The books of a transaction's pools.
+pub(crate) struct Books<'a> {
+    pub shelf: Vec<Held<'a>>,
+    by_pool: HashMap<&'a str, usize>,
+}
+
+/// One pool's book.
+pub(crate) struct Held<'a> {
+    pool: &'a PoolId,
+    pub book: Book,
+    pub has_older_format: bool,
+    /// Why the pool is left out of the transaction.
+    pub fault: Option<Error>,
+}
+
+impl Held<'_> {
+    /// Leaves the pool out. The first reason stands.
+    pub fn fail(&mut self, error: Error) {
+        self.fault.get_or_insert(error);
+    }
+}
+
+impl<'a> Books<'a> {
+    pub fn new(books: impl Iterator<Item = (&'a PoolId, Book)>) -> Self {
+        let held = |(pool, book)| Held { pool, book, has_older_format: false, fault: None };
+        let shelf: Vec<Held> = books.map(held).collect();
+        Self { by_pool: shelf.iter().map(|it| it.pool.as_str()).zip(0..).collect(), shelf }
+    }
+
+    /// The index of the book that a row belongs to.
+    pub fn owner(&self, table: &'static Table, row: &Row) -> Option<usize> {
+        self.by_pool.get(table.cells(row).get("pool").text().ok()?).copied()
+    }
+
+    fn file(&mut self, index: usize, file: impl FnOnce(&mut Book) -> Result<()>) {
+        let held = &mut self.shelf[index];
+        if let Err(error) = file(&mut held.book) {
+            held.fail(error);
+        }
+    }
+
+    /// Files the pools' own rows, which checks their formats.
+    pub fn file_pools(&mut self, rows: &Rows) {
+        for row in rows {
+            let Some(index) = self.owner(&POOLS, row) else { continue };
+            self.shelf[index].has_older_format = *POOLS.cells(row).get("format") != FORMAT.into();
+            self.file(index, |book| Pool::decode(row).map(|pool| book.pool = Some(pool)));
+        }
+    }
+}
+
+type FileRow = fn(&Row, &mut Book) -> Result<()>;
+
+/// What is loaded by key, and how each row is filed.
+static BY_KEY: [(&Index, FileRow); 7] = [
+    (&schema::ORDER, |row, book| {
+        Order::decode(row).map(|it| _ = book.orders.insert(it.state.id.clone(), Some(it)))
+    }),
+    (&schema::CLAIM, file_claim),
+    (&schema::SEAT, file_claim),
+    (&schema::WORKER, |row, book| {
+        Worker::decode(row).map(|it| _ = book.workers.insert(it.id.clone(), Some(it)))
+    }),
+    (&schema::RETURN, |row, book| {
+        Record::decode(row).map(|(key, claim)| _ = book.returns.insert(key, Some(claim)))
+    }),
+    (&schema::REVISION, |row, book| {
+        Record::decode(row).map(|(rev, content)| _ = book.contents.insert(rev, Some(content)))
+    }),
+    (&schema::REVIEW, |row, book| Record::decode(row).map(|it| _ = book.reviews.insert(it, true))),
 ];
+
+fn file_claim(row: &Row, book: &mut Book) -> Result<()> {
+    let claim = Claim::decode(row)?;
+    if claim.status.is_seated() {
+        book.seats.insert((claim.order.clone(), claim.worker.clone()), Some(claim.id));
+    }
+    book.claims.insert(claim.id, Some(claim));
+    Ok(())
+}
 
 /// One round of loading.
 #[derive(Default)]
@@ -29,136 +101,111 @@ pub(crate) struct Load {
 
 impl Load {
     /// Notes each key in the book as absent, until a row says otherwise.
-    pub fn add(&mut self, index: usize, pool: &PoolId, book: &mut Book, needs: Vec<Need>) {
-        let [orders, claims, seats, workers, returns, revisions] = &mut self.keys;
+    pub fn add(&mut self, books: &mut Books, index: usize, needs: Vec<Need>) {
+        let Held { pool, book, fault: None, .. } = &mut books.shelf[index] else { return };
+        let pool = *pool;
+        let [orders, claims, seats, workers, returns, revisions, reviews] = &mut self.keys;
         for need in needs {
-            let of_order = |table, order| Query::in_pool(table, pool).is("order_id", order);
-            let scan = match &need {
-                Need::Order(id) => {
-                    note(&mut book.orders, id, || orders.push(row![pool, id]));
-                    continue;
-                }
-                Need::Claim(id) => {
-                    note(&mut book.claims, id, || claims.push(row![pool, *id]));
-                    continue;
-                }
-                Need::Worker(id) => {
-                    note(&mut book.workers, id, || workers.push(row![pool, id]));
-                    continue;
-                }
+            match &need {
+                Need::Order(id) => note(&mut book.orders, id, || orders.push(row![pool, id])),
+                Need::Claim(id) => note(&mut book.claims, id, || claims.push(row![pool, *id])),
+                Need::Worker(id) => note(&mut book.workers, id, || workers.push(row![pool, id])),
                 Need::Seat(order, worker) => {
                     let key = (order.clone(), worker.clone());
                     note(&mut book.seats, &key, || seats.push(row![order, pool, worker]));
-                    continue;
                 }
-                Need::Return(it) => {
-                    note(&mut book.returns, it, || {
-                        returns.push(row![pool, &it.order, &it.worker, it.key.clone()])
-                    });
-                    continue;
-                }
+                Need::Return(it) => note(&mut book.returns, it, || {
+                    returns.push(row![pool, &it.order, &it.worker, it.key.clone()]);
+                }),
                 Need::Content(order, rev) => {
                     note(&mut book.contents, rev, || revisions.push(row![pool, order, *rev]));
-                    continue;
                 }
-                Need::FreeSlots(order, count) => {
-                    of_order(&FREE_SLOTS, order).first(*count, &["slot"])
+                Need::Review(it) => {
+                    note(&mut book.reviews, it, || reviews.push(record::review_row(pool, it)));
                 }
-                Need::Line(order) => of_order(&CLAIMS, order)
-                    .test("queued", Test::Gt, Some(0_i64))
-                    .first((limits::ENTRANTS + limits::WAITLIST) as usize, &["queued"]),
-                Need::Seated(order) => of_order(&CLAIMS, order)
-                    .test("seated", Test::Gt, Some(""))
-                    .first(limits::LOOK as usize, &["seated"]),
-                Need::Holders(order, from) => of_order(&CLAIMS, order)
-                    .test("slot", Test::Ge, Some(*from))
-                    .first(limits::SWEEP, &["slot"]),
-            };
-            if book.scans.insert(need.clone(), Vec::new()).is_none() {
-                self.scans.push((index, need));
-                self.scan_ops.push(scan);
+                _ => note(&mut book.scans, &need, || {
+                    self.scan_ops.extend(scan(pool, &need));
+                    self.scans.push((index, need.clone()));
+                }),
             }
         }
     }
 
     pub fn take_ops(&mut self) -> Vec<Op> {
         let keys = std::mem::take(&mut self.keys);
-        let gets = BY_KEY.into_iter().zip(keys).map(|(index, keys)| Op::Get { index, keys });
+        let gets = BY_KEY.iter().zip(keys).map(|((index, _), keys)| Op::Get { index, keys });
         gets.chain(self.scan_ops.drain(..)).collect()
     }
 
-    /// Takes a round trip of its own, if it has anything to load.
-    pub async fn run(
-        mut self,
-        lease: &mut Lease<'_>,
-        pools: &HashMap<&str, usize>,
-        books: &mut [Book],
-    ) -> Result<()> {
+    /// Loads and files, in a round trip of its own if it has anything to load.
+    pub async fn run(mut self, lease: &mut Lease<'_>, books: &mut Books<'_>) -> Result<()> {
         let ops = self.take_ops();
-        if !ops.iter().any(Op::has_work) {
-            return Ok(());
-        }
-        self.file(&lease.run(ops).await?, pools, books)
-    }
-
-    /// Files the answers to [`Load::take_ops`].
-    pub fn file(
-        self,
-        answers: &[Rows],
-        pools: &HashMap<&str, usize>,
-        books: &mut [Book],
-    ) -> Result<()> {
-        for (kind, rows) in answers[..BY_KEY.len()].iter().enumerate() {
-            for row in rows {
-                file_row(BY_KEY[kind], row, &mut books[pools[row[0].text()?]])?;
-            }
-        }
-        for ((index, need), rows) in self.scans.into_iter().zip(&answers[BY_KEY.len()..]) {
-            let book = &mut books[index];
-            if let Need::FreeSlots(order, count) = need {
-                let slots = rows.iter().map(|row| row[2].count()).collect::<Result<_>>()?;
-                book.free_slots.insert(order, (count, slots));
-            } else {
-                rows.iter().try_for_each(|row| file_row(&schema::CLAIM, row, book))?;
-                book.scans
-                    .insert(need, rows.iter().map(|row| row[1].claim_id()).collect::<Result<_>>()?);
-            }
+        if ops.iter().any(Op::has_work) {
+            self.file(&lease.run(ops).await?, books);
         }
         Ok(())
     }
+
+    /// Files the answers to [`Load::take_ops`].
+    pub fn file(self, answers: &[Rows], books: &mut Books) {
+        for ((index, file), rows) in BY_KEY.iter().zip(answers) {
+            for row in rows {
+                if let Some(owner) = books.owner(index.table, row) {
+                    books.file(owner, |book| file(row, book));
+                }
+            }
+        }
+        for ((index, need), rows) in self.scans.into_iter().zip(&answers[BY_KEY.len()..]) {
+            books.file(index, |book| file_scan(need, rows, book));
+        }
+    }
 }
 
-fn note<K: Clone + Eq + std::hash::Hash, V>(
-    rows: &mut HashMap<K, Option<V>>,
+fn note<K: Clone + Eq + std::hash::Hash, V: Default>(
+    rows: &mut HashMap<K, V>,
     key: &K,
     ask: impl FnOnce(),
 ) {
     rows.entry(key.clone()).or_insert_with(|| {
         ask();
-        None
+        V::default()
     });
 }
 
-fn file_row(index: &Index, row: &[Value], book: &mut Book) -> Result<()> {
-    let is = |table| std::ptr::eq(index.table, table);
-    if is(&schema::ORDERS) {
-        let order = Order::decode(row)?;
-        book.orders.insert(order.state.id.clone(), Some(order));
-    } else if is(&CLAIMS) {
-        let claim = Claim::decode(row)?;
-        if claim.status.is_seated() {
-            book.seats.insert((claim.order.clone(), claim.worker.clone()), Some(claim.id));
+/// The scan for a need that is not for one key.
+fn scan(pool: &PoolId, need: &Need) -> Option<Op> {
+    let of_order = |table, order| Query::in_pool(table, pool).is("order_id", order);
+    Some(match need {
+        Need::FreeSlots(order, count) => of_order(&FREE_SLOTS, order).first(*count, &["slot"]),
+        Need::Line(order) => of_order(&CLAIMS, order)
+            .test("queued", Test::Gt, Some(0_i64))
+            .first((limits::ENTRANTS + limits::WAITLIST) as usize, &["queued"]),
+        Need::Seated(order) => of_order(&CLAIMS, order)
+            .test("seated", Test::Gt, Some(""))
+            .first(limits::LOOK as usize, &["seated"]),
+        Need::Holders { order, from, count } => {
+            of_order(&CLAIMS, order).test("slot", Test::Ge, Some(*from)).first(*count, &["slot"])
         }
-        book.claims.insert(claim.id, Some(claim));
-    } else if is(&schema::WORKERS) {
-        let worker = Worker::decode(row)?;
-        book.workers.insert(worker.id.clone(), Some(worker));
-    } else if is(&schema::RETURNS) {
-        let (key, claim) = Record::decode(row)?;
-        book.returns.insert(key, Some(claim));
-    } else {
-        let (rev, content) = Record::decode(row)?;
-        book.contents.insert(rev, Some(content));
+        Need::Skips { worker, after, count } => Query::in_pool(&SKIPS, pool)
+            .test("worker", Test::Eq, worker.as_ref())
+            .test("since", Test::Gt, Some(*after))
+            .first(*count, &["since"]),
+        _ => return None,
+    })
+}
+
+fn file_scan(need: Need, rows: &Rows, book: &mut Book) -> Result<()> {
+    match need {
+        Need::FreeSlots(order, count) => {
+            let slots = rows.iter().map(|row| FREE_SLOTS.cells(row).get("slot").count());
+            book.free_slots.insert(order, (count, slots.collect::<Result<_>>()?));
+        }
+        Need::Skips { .. } => drop(book.skips.insert(need, record::all(rows)?)),
+        _ => {
+            rows.iter().try_for_each(|row| file_claim(row, book))?;
+            let ids = rows.iter().map(|row| CLAIMS.cells(row).get("id").claim_id());
+            book.scans.insert(need, ids.collect::<Result<_>>()?);
+        }
     }
     Ok(())
 }

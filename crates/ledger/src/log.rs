@@ -1,32 +1,16 @@
-//! Reading the event log, and what a node polls for.
+//! Reading a pool's event log.
 
 use std::sync::Arc;
 
-use grabd_core::{ClaimId, Commit, OrderId, PoolId, Position, Time};
+use grabd_core::{Commit, PoolId, Position};
 
 use crate::op::{Op, Query, Rows, Test};
 use crate::record::{self, Record};
-use crate::schema::{CLAIMS, EVENTS, ORDERS, POOLS};
-use crate::{Connections, Result};
-
-/// As good as no limit: pools are few, and only the platform makes them.
-const ALL_POOLS: usize = 10_000_000;
-
-#[derive(Debug)]
-pub struct Heads {
-    pub now: Time,
-    pub pools: Vec<(PoolId, Position)>,
-}
-
-/// Timers that have come due, earliest first.
-#[derive(Debug)]
-pub struct Due {
-    pub orders: Vec<(PoolId, OrderId)>,
-    pub claims: Vec<(PoolId, ClaimId)>,
-}
+use crate::schema::{EVENTS, POOL};
+use crate::{Head, Ledger, Result, row};
 
 /// The commits that begin after one event, and no later than another.
-pub(crate) fn commits_between(pool: &PoolId, after: u64, through: u64) -> Op {
+pub(crate) fn between(pool: &PoolId, after: u64, through: u64) -> Op {
     Query::in_pool(&EVENTS, pool)
         .test("first_seq", Test::Gt, Some(after))
         .test("first_seq", Test::Le, Some(through))
@@ -37,38 +21,41 @@ pub(crate) fn decode(rows: &Rows) -> Result<Vec<Arc<Commit>>> {
     rows.iter().map(|row| Commit::decode(row).map(Arc::new)).collect()
 }
 
-impl Connections {
-    pub async fn heads(&self) -> Result<Heads> {
-        let heads = Query::new(&POOLS).columns(3).first(ALL_POOLS, &["pool"]);
-        let answers = self.run(vec![Op::Now, heads]).await?;
-        Ok(Heads { now: record::now(&answers[0])?, pools: record::all(&answers[1])? })
-    }
+/// The first commit that begins after an event, without its events. [`start`] reads it.
+pub(crate) fn first_after(pool: &PoolId, seq: u64) -> Op {
+    let later = Query::in_pool(&EVENTS, pool).test("first_seq", Test::Gt, Some(seq));
+    later.through("from_mark").first(1, &["first_seq"])
+}
 
-    pub async fn due(&self, now: Time, limit: usize) -> Result<Due> {
-        let due = |table, column: &'static [&'static str; 1]| {
-            Query::new(table).columns(2).test(column[0], Test::Le, Some(now)).first(limit, column)
-        };
-        let answers = self.run(vec![due(&ORDERS, &["due"]), due(&CLAIMS, &["hold_until"])]).await?;
-        Ok(Due {
-            orders: answers[0]
-                .iter()
-                .map(|row| Ok((row[0].id()?, row[1].id()?)))
-                .collect::<Result<_>>()?,
-            claims: answers[1]
-                .iter()
-                .map(|row| Ok((row[0].id()?, row[1].claim_id()?)))
-                .collect::<Result<_>>()?,
-        })
-    }
+/// The position that the commit found by [`first_after`] starts from.
+pub(crate) fn start(rows: &Rows) -> Result<Option<Position>> {
+    rows.first().map(|row| record::commit_start(EVENTS.cells(row))).transpose()
+}
 
-    /// For each (pool, after, through): the whole commits that begin in that range of events.
-    pub async fn commits_of(
+pub(crate) fn head(pool: &PoolId) -> Op {
+    Op::Get { index: &POOL, keys: vec![row![pool]] }
+}
+
+/// The position in the answer to [`head`], if there is such a pool.
+pub(crate) fn position(rows: &Rows) -> Result<Option<Position>> {
+    record::first::<Head>(rows)?.map(|it| it.check_format().map(|()| it.position)).transpose()
+}
+
+impl Ledger {
+    /// Whole commits after a position, about `events` events in all, for the gate, feeds and sinks.
+    /// `None` if the position is not in the log.
+    pub async fn commits_from(
         &self,
-        ranges: &[(&PoolId, u64, u64)],
-    ) -> Result<Vec<Vec<Arc<Commit>>>> {
-        let ops =
-            ranges.iter().map(|(pool, after, through)| commits_between(pool, *after, *through));
-        self.run(ops.collect()).await?.iter().map(decode).collect()
+        pool: &PoolId,
+        from: Position,
+        events: u64,
+    ) -> Result<Option<Vec<Arc<Commit>>>> {
+        // The head first: what it promises is there by the time the log is read.
+        let ops = vec![head(pool), between(pool, from.seq, from.seq.saturating_add(events))];
+        let answers = self.upkeep.run(ops).await?;
+        let Some(head) = position(&answers[0])? else { return Ok(None) };
+        let commits = decode(&answers[1])?;
+        Ok((commits.first().map_or(head, |first| first.from) == from).then_some(commits))
     }
 
     /// The consecutive commits that hold the `events` events after `after`, which may be in the
@@ -83,11 +70,19 @@ impl Connections {
         let first = Query::in_pool(&EVENTS, pool)
             .test("first_seq", Test::Le, Some(next))
             .last(1, &["first_seq"]);
-        let rest = commits_between(pool, next, after.saturating_add(events));
-        let answers = self.run(vec![Op::BeginSnapshot, first, rest, Op::Commit]).await?;
+        let rest = between(pool, next, after.saturating_add(events));
+        let answers = self.readers.run(vec![Op::BeginSnapshot, first, rest, Op::Commit]).await?;
         let mut commits = decode(&answers[1])?;
         commits.retain(|commit| commit.to.seq > after);
         commits.extend(decode(&answers[2])?);
         Ok(commits)
+    }
+
+    /// The positions before the oldest event that is kept, and at the newest. `None` for no pool.
+    pub async fn log_span(&self, pool: &PoolId) -> Result<Option<(Position, Position)>> {
+        let ops = vec![Op::BeginSnapshot, head(pool), first_after(pool, 0), Op::Commit];
+        let answers = self.readers.run(ops).await?;
+        let Some(head) = position(&answers[1])? else { return Ok(None) };
+        Ok(Some((start(&answers[2])?.unwrap_or(head), head)))
     }
 }

@@ -1,61 +1,177 @@
-//! Brings the schema up to this build's version. Nodes may do so at the same time.
+//! Brings the schema up to this build's version, while other nodes write, or migrate too.
+//!
+//! A migration is a file of steps. The first begins the file, and each other begins at a line:
+//!
+//! | Line | The step | For |
+//! |---|---|---|
+//! | `-- step` | Is a transaction that waits only a moment for its locks, and is tried again until it has them. Writers would queue behind a longer wait. | New tables, and columns with a constant default |
+//! | `-- step online` | Is one statement outside any transaction, and may take long. | `CREATE INDEX CONCURRENTLY` |
+//!
+//! The version is recorded with the last step, so the others must be safe to run again.
 
 use std::time::Duration;
 
+use tokio::time::{Instant, sleep};
+
+use crate::dialect::Migrations;
 use crate::op::{Op, Query, Rows};
 use crate::schema::VERSIONS;
-use crate::{Error, Ledger, Result, row};
+use crate::{Connections, Error, Ledger, Result, row};
 
-pub const SCHEMA_VERSION: usize = 1;
+pub const SCHEMA_VERSION: usize = 2;
 
+/// For one step, and for all of the waiting.
 const TIMEOUT: Duration = Duration::from_secs(3600);
+/// Between tries at a lock, for writers to catch up.
+const PAUSE: Duration = Duration::from_millis(500);
+
+#[derive(Debug, Default, PartialEq)]
+struct Step {
+    online: bool,
+    sql: String,
+}
+
+fn steps(file: &str) -> Vec<Step> {
+    let mut steps = vec![Step::default()];
+    for line in file.lines() {
+        match (line.trim_end(), steps.last_mut()) {
+            ("-- step", _) => steps.push(Step::default()),
+            ("-- step online", _) => steps.push(Step { online: true, ..Step::default() }),
+            (line, Some(step)) => step.sql.extend([line, "\n"]),
+            (_, None) => {}
+        }
+    }
+    steps.retain(|step| !step.sql.trim().is_empty());
+    steps
+}
 
 fn latest() -> Op {
     Query::new(&VERSIONS).last(1, &["version"])
 }
 
-fn version(rows: &Rows) -> Result<usize> {
-    match rows.first().map_or(Ok(0), |row| row[0].count())? {
-        found if found > SCHEMA_VERSION => Err(Error::Setup(format!(
-            "its schema is version {found}, and this grabd knows only {SCHEMA_VERSION}: upgrade grabd"
+fn version(rows: &Rows, known: usize) -> Result<usize> {
+    match rows.first().map_or(Ok(0), |row| VERSIONS.cells(row).get("version").count())? {
+        found if found > known => Err(Error::Setup(format!(
+            "its schema is version {found}, and this grabd knows only {known}: upgrade grabd"
         ))),
         found => Ok(found),
+    }
+}
+
+/// Tries again for as long as the work cannot have its locks.
+async fn insist<T, F: Future<Output = Result<T>>>(work: impl Fn() -> F) -> Result<T> {
+    let deadline = Instant::now() + TIMEOUT;
+    loop {
+        match work().await {
+            Err(Error::Busy(why)) if Instant::now() < deadline => {
+                tracing::info!(why, "the migration waits for a lock");
+                sleep(PAUSE).await;
+            }
+            result => return result,
+        }
     }
 }
 
 impl Ledger {
     /// Refuses a schema of any other version, and changes nothing.
     pub async fn check_schema(&self) -> Result<()> {
-        match version(&self.upkeep.run_one(latest()).await?)? {
+        match version(&self.upkeep.run_one(latest()).await?, SCHEMA_VERSION)? {
             SCHEMA_VERSION => Ok(()),
             old => Err(Error::Setup(format!("its schema is version {old}: run `grabd migrate`"))),
         }
     }
 
-    /// Gives the version that it found.
+    /// Migrates, and gives the version that it started from.
     pub async fn migrate(&self) -> Result<usize> {
-        let mut lease = self.upkeep.lease().await?;
-        lease.run(vec![Op::Now]).await?;
+        let plan = &self.connector.migrations();
+        let known = plan.files.len();
+        insist(|| self.upkeep.run_one(Op::Now)).await?;
         // An up-to-date schema takes no lock, and no right to create tables.
-        if let Ok(rows) = lease.run(vec![latest()]).await
-            && version(&rows[0])? == SCHEMA_VERSION
+        if let Ok(rows) = self.upkeep.run_one(latest()).await
+            && version(&rows, known)? == known
         {
-            return Ok(SCHEMA_VERSION);
+            return Ok(known);
         }
-        drop(lease);
 
-        let plan = self.connector.migrations();
-        let mut lease = self.upkeep.lease().await?;
-        lease.timeout = TIMEOUT;
+        // Connections of its own: closing them ends the lock, and the settings that it makes.
+        let connections = &Connections::new(self.connector.clone(), 2);
+        let _lock = insist(|| async move {
+            let mut lease = connections.lease().await?;
+            lease.timeout = TIMEOUT;
+            let lock = plan.lock.map(|sql| Op::Script(sql.into()));
+            lease.run(lock.into_iter().collect()).await.map(|_| lease)
+        })
+        .await?;
         let create = "CREATE TABLE IF NOT EXISTS grabd_schema (version BIGINT PRIMARY KEY)";
-        lease.run(vec![Op::Begin, Op::Script(format!("{}{create}", plan.lock))]).await?;
-        let found = version(&lease.run(vec![latest()]).await?[0])?;
-        for (done, step) in plan.steps.iter().enumerate().skip(found) {
-            let record = Op::Insert { table: &VERSIONS, rows: vec![row![done as u64 + 1]] };
-            lease.run(vec![Op::Script((*step).into()), record]).await?;
+        insist(|| connections.write([Op::Script(create.into())])).await?;
+        let mut first = known;
+        for from in version(&connections.run_one(latest()).await?, known)?..known {
+            if insist(|| apply(connections, plan, from)).await? {
+                first = first.min(from);
+            }
         }
-        let unlock = plan.unlock.map(|sql| Op::Script(sql.into()));
-        lease.run([Op::Commit].into_iter().chain(unlock).collect()).await?;
-        Ok(found)
+        Ok(first)
+    }
+}
+
+/// Takes the schema from one version to the next. False if another process has done so.
+async fn apply(connections: &Connections, plan: &Migrations, from: usize) -> Result<bool> {
+    let mut steps = steps(plan.files[from]);
+    let last = steps.pop_if(|step| !step.online).unwrap_or_default();
+    for step in &steps {
+        insist(|| run(connections, plan, step, None)).await?;
+    }
+    match run(connections, plan, &last, Some(from)).await? {
+        Ran::Now => Ok(true),
+        Ran::ByAnother => Ok(false),
+        Ran::Before => run(connections, plan, &Step::default(), Some(from)).await.map(|_| true),
+    }
+}
+
+enum Ran {
+    Now,
+    /// By a migration that was cut short before it recorded the version.
+    Before,
+    ByAnother,
+}
+
+/// Runs a step. With `from`, it is the last, and records the next version.
+async fn run(
+    connections: &Connections,
+    plan: &Migrations,
+    step: &Step,
+    from: Option<usize>,
+) -> Result<Ran> {
+    let mut lease = connections.lease().await?;
+    lease.timeout = TIMEOUT;
+    let mut ops = Vec::new();
+    if !step.online {
+        let answers = lease.run(vec![Op::Begin, latest()]).await?;
+        if from.is_some_and(|from| version(&answers[1], usize::MAX) != Ok(from)) {
+            return Ok(Ran::ByAnother);
+        }
+        ops.extend(plan.short_wait.map(|sql| Op::Script(sql.into())));
+    }
+    ops.extend((!step.sql.is_empty()).then(|| Op::Script(step.sql.clone())));
+    ops.extend(from.map(|from| Op::Insert { table: &VERSIONS, rows: vec![row![from as u64 + 1]] }));
+    ops.extend((!step.online).then_some(Op::Commit));
+    match lease.run(ops).await {
+        Err(Error::Exists(_)) => Ok(Ran::Before),
+        result => result.map(|_| Ran::Now),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_file_is_split_at_its_step_lines_whatever_its_line_ends() {
+        let step = |online, sql: &str| Step { online, sql: sql.into() };
+        assert_eq!(
+            steps("A;\r\nB;\r\n-- step online\r\nC;\r\n\r\n-- step\r\n-- steps\r\nD;"),
+            [step(false, "A;\nB;\n"), step(true, "C;\n\n"), step(false, "-- steps\nD;\n")]
+        );
+        assert_eq!(steps("-- step online\nA;"), [step(true, "A;\n")]);
     }
 }

@@ -126,6 +126,8 @@ pub enum Test {
     Lt(Value),
     Le(Value),
     In(Vec<Value>),
+    /// Whether the value is in the list, or with `false` is not. It never chooses the index.
+    Among(Vec<Value>, bool),
 }
 
 /// A bounded scan. NULL passes no test.
@@ -167,16 +169,28 @@ impl Query {
         self
     }
 
-    /// An empty list tests nothing.
+    /// Keeps the rows with any of these values. An empty list tests nothing.
     #[must_use]
     pub fn any_of(mut self, column: &'static str, values: Vec<Value>) -> Self {
         self.filters.extend((!values.is_empty()).then_some((column, Test::In(values))));
         self
     }
 
+    /// Keeps the rows whose value is in the list, or with `false` is not. An empty list tests nothing.
     #[must_use]
-    pub fn columns(self, width: usize) -> Self {
-        Self { width, ..self }
+    pub fn among(mut self, column: &'static str, mut values: Vec<Value>, inside: bool) -> Self {
+        if let Some(last) = values.last().cloned() {
+            // Few lengths make few prepared statements.
+            values.resize(values.len().next_power_of_two(), last);
+            self.filters.push((column, Test::Among(values, inside)));
+        }
+        self
+    }
+
+    /// Gives only the columns up to and including this one.
+    #[must_use]
+    pub fn through(self, column: &str) -> Self {
+        Self { width: self.table.position(column) + 1, ..self }
     }
 
     pub fn first(self, limit: usize, order_by: &'static [&'static str]) -> Op {

@@ -4,21 +4,45 @@ use std::str::FromStr;
 use std::sync::Arc;
 
 use grabd_core::{
-    Claim, ClaimId, Commit, Content, Order, Pool, PoolId, Position, Return, Time, Worker,
+    Claim, ClaimId, Commit, Content, Order, Pool, PoolId, Position, Return, Review, Skip, Time,
+    Worker, WorkerId,
 };
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use crate::op::{Row, Rows, Value};
-use crate::{Error, Result, row};
+use crate::schema::{self, Cells, Table};
+use crate::{Error, FORMAT, Head, Result, format, row};
 
-/// Something read from a whole row of its table.
+/// Something that is read from a row of one table.
 pub trait Record: Sized {
-    fn decode(row: &[Value]) -> Result<Self>;
+    const TABLE: &'static Table;
+
+    fn read(row: Cells) -> Result<Self>;
+
+    fn decode(row: &[Value]) -> Result<Self> {
+        Self::read(Self::TABLE.cells(row))
+    }
 }
 
 pub fn all<T: Record>(rows: &Rows) -> Result<Vec<T>> {
     rows.iter().map(|row| T::decode(row)).collect()
+}
+
+/// The rows that can be read. It is for reads across pools, which one pool's damage must not fail.
+pub fn readable<T: Record>(rows: &Rows) -> Vec<T> {
+    let read = |row: &Row| T::decode(row).inspect_err(|error| warn_once(T::TABLE, error)).ok();
+    rows.iter().filter_map(read).collect()
+}
+
+/// Logs that rows are being left out, once for each table, since some reads are polled.
+fn warn_once(table: &Table, error: &Error) {
+    static WARNED: parking_lot::Mutex<Vec<&str>> = parking_lot::Mutex::new(Vec::new());
+    let mut warned = WARNED.lock();
+    if !warned.contains(&table.name) {
+        warned.push(table.name);
+        tracing::warn!(table = table.name, %error, "a damaged row is being left out");
+    }
 }
 
 pub fn first<T: Record>(rows: &Rows) -> Result<Option<T>> {
@@ -65,96 +89,112 @@ impl Value {
 }
 
 pub fn pool_row(pool: &Pool) -> Row {
-    let Position { seq, mark } = pool.position;
-    row![&pool.id, seq, mark, pool.at, pool.rev, Value::json(&pool.settings)]
+    let (Position { seq, mark }, rev) = (pool.position, format::guarded_rev(pool.rev));
+    row![&pool.id, seq, mark, FORMAT, pool.at, rev, Value::json(&pool.settings)]
 }
 
-impl Record for (PoolId, Position) {
-    fn decode(row: &[Value]) -> Result<Self> {
-        Ok((row[0].id()?, Position { seq: row[1].count()?, mark: row[2].int()? }))
-    }
-}
-
+/// Any fault in the row is [`Error::PoolUnreadable`].
 impl Record for Pool {
-    fn decode(row: &[Value]) -> Result<Self> {
-        let (id, position) = Record::decode(row)?;
-        Ok(Self {
-            id,
-            position,
-            at: Time(row[3].int()?),
-            rev: row[4].count()?,
-            settings: row[5].parse()?,
+    const TABLE: &'static Table = &schema::POOLS;
+
+    fn read(row: Cells) -> Result<Self> {
+        let id: PoolId = row.get("pool").id()?;
+        let read = || {
+            let head = Head::read(row)?;
+            head.check_format()?;
+            Ok(Self {
+                id: head.pool,
+                position: head.position,
+                at: Time(row.get("at").int()?),
+                rev: row.get("rev").int()?.unsigned_abs(),
+                settings: row.get("settings").parse()?,
+            })
+        };
+        read().map_err(|error| match error {
+            Error::Broken(why) => Error::PoolUnreadable { pool: id, why },
+            error => error,
         })
     }
 }
 
 pub fn order_row(pool: &PoolId, order: &Order, now: Time) -> Row {
     let state = &order.state;
+    let (stage, due) = (state.stage().as_str(), order.due(now));
     let cell = order.terms.location.map(|location| location.cell());
     let (body, terms) = (Value::json(state), Value::json(&order.terms));
-    let stage = state.stage().as_str();
-    row![
-        pool,
-        &state.id,
-        stage,
-        state.born,
-        state.slots,
-        state.held,
-        cell,
-        order.due(now),
-        now,
-        body,
-        terms
-    ]
+    row![pool, &state.id, stage, state.born, state.slots, state.held, cell, due, now, body, terms]
 }
 
 impl Record for Order {
-    fn decode(row: &[Value]) -> Result<Self> {
-        Ok(Self { state: row[9].parse()?, terms: row[10].parse()? })
+    const TABLE: &'static Table = &schema::ORDERS;
+
+    fn read(row: Cells) -> Result<Self> {
+        Ok(Self { state: row.get("body").parse()?, terms: row.get("terms").parse()? })
     }
 }
 
 /// A revision: the event that made it, and its content.
 impl Record for (u64, Arc<Content>) {
-    fn decode(row: &[Value]) -> Result<Self> {
-        Ok((row[2].count()?, row[3].parse()?))
+    const TABLE: &'static Table = &schema::REVISIONS;
+
+    fn read(row: Cells) -> Result<Self> {
+        Ok((row.get("rev").count()?, row.get("body").parse()?))
     }
 }
 
 pub fn claim_row(pool: &PoolId, claim: &Claim) -> Row {
-    let seated = claim.status.is_seated().then_some(&claim.worker);
-    let queued = claim.place.as_ref().map(|place| place.since);
+    let Claim { id, order, worker, slot, hold_until, .. } = claim;
+    let seated = claim.status.is_seated().then_some(worker);
+    let in_line_since = claim.place.as_ref().map(|place| place.since);
     let (status, body) = (claim.status.as_str(), Value::json(claim));
-    row![
-        pool,
-        claim.id,
-        &claim.order,
-        &claim.worker,
-        status,
-        claim.slot,
-        seated,
-        queued,
-        claim.hold_until,
-        body
-    ]
+    row![pool, *id, order, worker, status, *slot, seated, in_line_since, *hold_until, body]
 }
 
 impl Record for Claim {
-    fn decode(row: &[Value]) -> Result<Self> {
-        row[9].parse()
+    const TABLE: &'static Table = &schema::CLAIMS;
+
+    fn read(row: Cells) -> Result<Self> {
+        row.get("body").parse()
     }
 }
 
 impl Record for Worker {
-    fn decode(row: &[Value]) -> Result<Self> {
-        row[2].parse()
+    const TABLE: &'static Table = &schema::WORKERS;
+
+    fn read(row: Cells) -> Result<Self> {
+        row.get("body").parse()
     }
 }
 
 impl Record for (Return, ClaimId) {
-    fn decode(row: &[Value]) -> Result<Self> {
-        let key = Return { order: row[1].id()?, worker: row[2].id()?, key: row[3].text()?.into() };
-        Ok((key, row[4].claim_id()?))
+    const TABLE: &'static Table = &schema::RETURNS;
+
+    fn read(row: Cells) -> Result<Self> {
+        let (order, worker) = (row.get("order_id").id()?, row.get("worker").id()?);
+        let key = row.get("grab_key").text()?.into();
+        Ok((Return { order, worker, key }, row.get("claim").claim_id()?))
+    }
+}
+
+impl Record for Skip {
+    const TABLE: &'static Table = &schema::SKIPS;
+
+    fn read(row: Cells) -> Result<Self> {
+        let (worker, order) = (row.get("worker").id()?, row.get("order_id").id()?);
+        Ok(Self { since: row.get("since").count()?, worker, order })
+    }
+}
+
+pub fn review_row(pool: &PoolId, review: &Review) -> Row {
+    row![pool, review.worker.as_ref().map_or("", WorkerId::as_str), review.after, review.due]
+}
+
+impl Record for Review {
+    const TABLE: &'static Table = &schema::REVIEWS;
+
+    fn read(row: Cells) -> Result<Self> {
+        let (due, after) = (Time(row.get("due").int()?), row.get("after_since").count()?);
+        Ok(Self { due, worker: row.get("worker").id().ok(), after })
     }
 }
 
@@ -163,13 +203,21 @@ pub fn commit_row(pool: &PoolId, commit: &Commit) -> Row {
     row![pool, from.seq + 1, to.seq, from.mark, to.mark, *at, Value::json(events)]
 }
 
+/// The position that a commit starts from.
+pub(crate) fn commit_start(row: Cells) -> Result<Position> {
+    let seq = row.get("first_seq").count::<u64>()?.saturating_sub(1);
+    Ok(Position { seq, mark: row.get("from_mark").int()? })
+}
+
 impl Record for Commit {
-    fn decode(row: &[Value]) -> Result<Self> {
+    const TABLE: &'static Table = &schema::EVENTS;
+
+    fn read(row: Cells) -> Result<Self> {
         Ok(Self {
-            from: Position { seq: row[1].count::<u64>()?.saturating_sub(1), mark: row[3].int()? },
-            to: Position { seq: row[2].count()?, mark: row[4].int()? },
-            at: Time(row[5].int()?),
-            events: row[6].parse()?,
+            from: commit_start(row)?,
+            to: Position { seq: row.get("last_seq").count()?, mark: row.get("mark").int()? },
+            at: Time(row.get("at").int()?),
+            events: row.get("body").parse()?,
         })
     }
 }

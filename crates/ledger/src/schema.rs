@@ -1,6 +1,10 @@
 //! The tables as the dialects need to know them. The migrations are their definition.
+//!
+//! A claim's `queued` is the event by which it joined its waitlist or draw, and NULL unless it waits.
 
 use Kind::{Int, Text, Uuid};
+
+use crate::op::Value;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Kind {
@@ -18,6 +22,8 @@ pub struct Table {
 }
 
 impl Table {
+    /// Where a column is in this table's rows.
+    ///
     /// # Panics
     /// If there is no such column, which is a mistake in the caller's code.
     pub fn position(&self, column: &str) -> usize {
@@ -26,6 +32,23 @@ impl Table {
 
     pub fn names(&self) -> Vec<&'static str> {
         self.columns.iter().map(|column| column.0).collect()
+    }
+
+    pub fn cells<'a>(&'static self, row: &'a [Value]) -> Cells<'a> {
+        Cells { table: self, row }
+    }
+}
+
+/// A row whose values are read by their columns' names.
+#[derive(Clone, Copy)]
+pub struct Cells<'a> {
+    table: &'static Table,
+    row: &'a [Value],
+}
+
+impl<'a> Cells<'a> {
+    pub fn get(self, column: &str) -> &'a Value {
+        &self.row[self.table.position(column)]
     }
 }
 
@@ -57,7 +80,11 @@ macro_rules! tables {
 
 tables! {
     VERSIONS, VERSION = "grabd_schema" (version: Int) {}
-    POOLS, POOL = "grabd_pools" (pool: Text) { seq: Int, mark: Int, at: Int, rev: Int, settings: Text }
+    META, FACT = "grabd_meta" (name: Text) { value: Int }
+    NODES, NODE = "grabd_nodes" (id: Int) { beat: Int, seen_at: Int, format: Int, version: Text }
+    POOLS, POOL = "grabd_pools" (pool: Text) {
+        seq: Int, mark: Int, format: Int, at: Int, rev: Int, settings: Text
+    }
     ORDERS, ORDER = "grabd_orders" (pool: Text, id: Text) {
         stage: Text, born: Int, slots: Int, held: Int, cell: Int, due: Int, changed_at: Int,
         body: Text, terms: Text
@@ -72,6 +99,8 @@ tables! {
         claim: Uuid
     }
     FREE_SLOTS, FREE_SLOT = "grabd_free_slots" (pool: Text, order_id: Text, slot: Int) {}
+    SKIPS, SKIP = "grabd_skips" (pool: Text, since: Int) { worker: Text, order_id: Text }
+    REVIEWS, REVIEW = "grabd_reviews" (pool: Text, worker: Text, after_since: Int, due: Int) {}
     EVENTS, EVENT = "grabd_events" (pool: Text, first_seq: Int) {
         last_seq: Int, from_mark: Int, mark: Int, at: Int, body: Text
     }

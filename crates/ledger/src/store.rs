@@ -1,9 +1,9 @@
 //! Turns the rules' changes into writes, merged across pools.
 
-use grabd_core::{Changes, PoolId, Time};
+use grabd_core::{Changes, Pool, PoolId, Time};
 
 use crate::op::{Op, Rows, Value};
-use crate::record::{claim_row, commit_row, order_row, pool_row};
+use crate::record::{claim_row, commit_row, order_row, pool_row, review_row};
 use crate::{DeadLetter, Letter, row, schema};
 
 #[derive(Default)]
@@ -21,6 +21,10 @@ pub(crate) struct Store {
     returns: Rows,
     reused_slots: Rows,
     freed_slots: Rows,
+    skips: Rows,
+    ended_skips: Rows,
+    reviews: Rows,
+    ended_reviews: Rows,
     dead_letters: Rows,
 }
 
@@ -54,6 +58,16 @@ impl Store {
         let slot_row = |(order, slot): &(_, u32)| row![pool, order, *slot];
         self.reused_slots.extend(changes.reused_slots.iter().map(slot_row));
         self.freed_slots.extend(changes.freed_slots.iter().map(slot_row));
+        for (since, skip) in &changes.skips {
+            match skip {
+                Some(skip) => self.skips.push(row![pool, *since, &skip.worker, &skip.order]),
+                None => self.ended_skips.push(row![pool, *since]),
+            }
+        }
+        for (review, set) in &changes.reviews {
+            if *set { &mut self.reviews } else { &mut self.ended_reviews }
+                .push(review_row(pool, review));
+        }
         for (claim, entry, error) in &changes.dead_letters {
             let (order, worker, entry) = (claim.order.clone(), claim.worker.clone(), entry.clone());
             let letter = Letter::Grab { order, worker, entry };
@@ -66,6 +80,11 @@ impl Store {
             };
             self.dead_letters.push(dead.row());
         }
+    }
+
+    /// Writes the pool's row as it is, but in this build's format.
+    pub fn raise_format(&mut self, pool: &Pool) {
+        self.pools.push(pool_row(pool));
     }
 
     pub fn creates_pool(&self) -> bool {
@@ -88,6 +107,10 @@ impl Store {
             Op::Put { table: &schema::RETURNS, rows: self.returns },
             Op::Delete { table: &schema::FREE_SLOTS, keys: self.reused_slots },
             Op::Insert { table: &schema::FREE_SLOTS, rows: self.freed_slots },
+            Op::Put { table: &schema::SKIPS, rows: self.skips },
+            Op::Delete { table: &schema::SKIPS, keys: self.ended_skips },
+            Op::Put { table: &schema::REVIEWS, rows: self.reviews },
+            Op::Delete { table: &schema::REVIEWS, keys: self.ended_reviews },
             Op::Put { table: &schema::DEAD_LETTERS, rows: self.dead_letters },
         ];
         ops.retain(Op::has_work);

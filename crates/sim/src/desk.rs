@@ -4,10 +4,11 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
+use grabd_core::limits::Bounds;
 use grabd_core::rules::{self, Context, Undecided};
 use grabd_core::{
     Book, Changes, Claim, ClaimId, Command, Commit, Content, Event, Need, Order, OrderId, Pool,
-    Request, Return, Time, Verdict, Worker, WorkerId, limits,
+    Request, Return, Review, Skip, Time, Verdict, Worker, WorkerId,
 };
 
 use crate::replay::Replay;
@@ -18,12 +19,15 @@ pub struct Desk {
     pub now: Time,
     pub entropy: [u8; 32],
     pub grace: bool,
+    pub bounds: Bounds,
     pub pool: Option<Pool>,
     pub orders: BTreeMap<OrderId, Order>,
     pub claims: BTreeMap<ClaimId, Claim>,
     pub workers: BTreeMap<WorkerId, Worker>,
     pub returns: BTreeMap<Return, ClaimId>,
     pub log: Vec<Arc<Commit>>,
+    pub skips: BTreeMap<u64, Skip>,
+    pub reviews: BTreeSet<Review>,
     contents: BTreeMap<u64, Arc<Content>>,
     free_slots: BTreeSet<(OrderId, u32)>,
     due: BTreeMap<OrderId, Option<Time>>,
@@ -38,11 +42,19 @@ impl Desk {
     /// One transaction, which may leave the last requests undecided.
     pub fn transact(&mut self, requests: &[Request]) -> Vec<Verdict> {
         let mark = self.log.len() as i64 + 1;
-        let context = Context { now: self.now, mark, entropy: self.entropy, grace: self.grace };
+        let context = Context {
+            now: self.now,
+            mark,
+            entropy: self.entropy,
+            grace: self.grace,
+            bounds: self.bounds,
+        };
         let mut book = Book { pool: self.pool.clone(), ..Book::default() };
         let mut needs = Vec::new();
-        requests.iter().for_each(|request| rules::needs(&request.command, &mut needs));
-        for _ in 0..16 {
+        requests
+            .iter()
+            .for_each(|request| rules::needs(&request.command, &self.bounds, &mut needs));
+        for _ in 0..32 {
             needs.drain(..).for_each(|need| self.load(need, &mut book));
             match rules::run(&say::id("p"), &book, requests, &context) {
                 Ok(decision) => {
@@ -56,22 +68,30 @@ impl Desk {
         panic!("the rules keep asking for {needs:?}");
     }
 
-    /// Fires the timers that are due, until none is or they stop having an effect.
+    /// The timers that are due by then.
+    pub fn due_by(&self, time: Time) -> Vec<Request> {
+        let is_due = |at: Option<Time>| at.is_some_and(|at| at <= time);
+        let orders = self.due.iter().filter(|it| is_due(*it.1));
+        let claims = self.claims.values().filter(|claim| is_due(claim.hold_until));
+        let reviews = self.reviews.iter().filter(|review| review.due <= time);
+        orders
+            .map(|(order, _)| Command::TickOrder(order.clone()).into())
+            .chain(claims.map(|claim| Command::TickClaim(claim.id).into()))
+            .chain(reviews.map(|review| Command::TickReview(review.clone()).into()))
+            .collect()
+    }
+
+    /// Fires timers until none is due. Only holds may stay due, and only during a grace.
     pub fn fire_timers(&mut self) {
-        loop {
-            let is_due = |at: Option<Time>| at.is_some_and(|at| at <= self.now);
-            let orders = self.due.iter().filter(|it| is_due(*it.1));
-            let claims = self.claims.values().filter(|claim| is_due(claim.hold_until));
-            let ticks: Vec<Request> = orders
-                .map(|(order, _)| Command::TickOrder(order.clone()).into())
-                .chain(claims.map(|claim| Command::TickClaim(claim.id).into()))
-                .collect();
-            let commits = self.log.len();
-            self.transact(&ticks);
-            if self.log.len() == commits {
+        for _ in 0..1000 {
+            let mut ticks = self.due_by(self.now);
+            ticks.retain(|tick| !(self.grace && matches!(tick.command, Command::TickClaim(_))));
+            if ticks.is_empty() {
                 return;
             }
+            self.transact(&ticks);
         }
+        panic!("timers stay due: {:?}", self.due_by(self.now));
     }
 
     pub fn seq(&self) -> u64 {
@@ -107,6 +127,16 @@ impl Desk {
                 book.free_slots.insert(order.clone(), (count, slots.take(count).collect()));
                 return;
             }
+            Need::Skips { worker, after, count } => {
+                let later = self.skips.range(after + 1..).map(|it| it.1);
+                let page = later.filter(|skip| worker.as_ref().is_none_or(|it| *it == skip.worker));
+                book.skips.insert(need, page.take(count).cloned().collect());
+                return;
+            }
+            Need::Review(review) => {
+                book.reviews.insert(review.clone(), self.reviews.contains(&review));
+                return;
+            }
             Need::Claim(id) => {
                 book.claims.insert(id, self.claims.get(&id).cloned());
                 return;
@@ -118,10 +148,10 @@ impl Desk {
             }
             Need::Line(order) => of(order).filter(|claim| claim.place.is_some()).collect(),
             Need::Seated(order) => seated(order).collect(),
-            Need::Holders(order, from) => {
+            Need::Holders { order, from, count } => {
                 let mut page: Vec<_> = of(order).filter(|it| it.slot >= Some(from)).collect();
                 page.sort_by_key(|claim| claim.slot);
-                page.truncate(limits::SWEEP);
+                page.truncate(count);
                 page
             }
         };
@@ -144,6 +174,14 @@ impl Desk {
         self.contents.extend(changes.contents.into_iter().map(|(_, rev, content)| (rev, content)));
         assert!(changes.reused_slots.iter().all(|slot| self.free_slots.remove(slot)));
         assert!(changes.freed_slots.into_iter().all(|slot| self.free_slots.insert(slot)));
+        for (since, skip) in changes.skips {
+            self.skips.remove(&since);
+            self.skips.extend(skip.map(|skip| (since, skip)));
+        }
+        for (review, set) in changes.reviews {
+            self.reviews.remove(&review);
+            self.reviews.extend(set.then_some(review));
+        }
         if let Some(commit) = changes.commit {
             self.replay.apply(&commit).unwrap_or_else(|breach| panic!("{breach}"));
             self.log.push(commit.into());

@@ -6,8 +6,7 @@ use std::time::Duration;
 
 use foldhash::HashMap;
 use grabd_core::{PoolId, Position, Time};
-use grabd_engine::ledger::Result;
-use grabd_engine::ledger::cursors::Cursor;
+use grabd_engine::{Cursor, Result};
 use tokio::time::{Instant, sleep, timeout};
 use tokio_util::task::AbortOnDropHandle;
 
@@ -49,7 +48,7 @@ struct Held {
 pub(crate) async fn run(sink: Arc<Sink>) {
     let shared = sink.shared.clone();
     // An embedded ledger has one node, which need not outwait its own leases after a crash.
-    let owner = if shared.engine.ledger().is_embedded() { 1 } else { fastrand::i64(2..) };
+    let owner = if shared.engine.is_only_node() { 1 } else { fastrand::i64(2..) };
     let (stored, held, now) = (HashMap::default(), HashMap::default(), Instant::now());
     let mut keeper =
         Keeper { sink, owner, stored, held, next_read: now, next_save: now, next_renewal: now };
@@ -73,8 +72,7 @@ impl Keeper {
         let engine = &sink.shared.engine;
         if now >= self.next_read {
             let _turn = sink.shared.writing.acquire().await;
-            self.stored =
-                engine.ledger().upkeep.cursors(&sink.plan.name).await?.into_iter().collect();
+            self.stored = engine.cursors(&sink.plan.name).await?.into_iter().collect();
             self.next_read = now + READ_EVERY;
         }
         let (saving, renewing) = (now >= self.next_save, now >= self.next_renewal);
@@ -110,7 +108,7 @@ impl Keeper {
     /// Saves, renews or takes each pool's cursor, and makes the lanes agree with the outcome.
     async fn write(&mut self, pools: &[PoolId], is_done: fn(&Held) -> bool) -> Result<()> {
         let (sink, owner) = (self.sink.clone(), self.owner);
-        let ledger = &sink.shared.engine.ledger().upkeep;
+        let engine = &sink.shared.engine;
         for pools in pools.chunks(POOLS_PER_TRANSACTION) {
             let _turn = sink.shared.writing.acquire().await;
             let (asked, mut overtaken) = (Instant::now(), Vec::new());
@@ -136,7 +134,7 @@ impl Keeper {
                     }
                 }
             };
-            let cursors = ledger.change_cursors(&sink.plan.name, pools, change).await?;
+            let cursors = engine.change_cursors(&sink.plan.name, pools, change).await?;
             for pool in overtaken {
                 self.held.remove(&pool);
             }

@@ -4,10 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use grabd_core::{ClaimId, Commit, Event, PoolId, Position};
-use grabd_engine::Error;
-use grabd_engine::ledger::op::Op;
-use grabd_engine::ledger::schema::DEAD_LETTERS;
-use grabd_engine::ledger::{DeadLetter, Letter};
+use grabd_engine::{DeadLetter, Error, Letter};
 use parking_lot::Mutex;
 use ring::digest::{SHA256, digest};
 use tokio::time::{Instant, sleep, timeout};
@@ -136,12 +133,11 @@ impl Lane {
             Err(Error::CursorExpired) => {}
             commits => return commits,
         }
-        let ledger = &shared.engine.ledger().readers;
-        let commits = ledger.commits(&self.pool, at.seq.saturating_sub(1), 1).await?;
+        let commits = shared.engine.commits(&self.pool, at.seq.saturating_sub(1), 1).await?;
         if commits.first().is_some_and(|it| it.from.seq < at.seq && it.to.mark == at.mark) {
             return Ok(commits);
         }
-        let (start, _) = ledger.log_span(&self.pool).await?.ok_or(Error::CursorExpired)?;
+        let (start, _) = shared.engine.log_span(&self.pool).await?.ok_or(Error::CursorExpired)?;
         // A sink that is newer than what retention removed has lost nothing.
         if at != Position::default() {
             let (sink, pool) = (&self.sink.plan.name, self.pool.as_str());
@@ -162,8 +158,7 @@ impl Lane {
         let chosen =
             |event: &Event| event.seq > after && event.seq <= through && plan.takes(event.kind);
         let turn = shared.reading.acquire().await;
-        let ledger = &shared.engine.ledger().readers;
-        let views = shared.engine.event_views(ledger, &self.pool, commits, chosen).await?;
+        let views = shared.engine.event_views(&self.pool, commits, chosen).await?;
         drop(turn);
         let message = |view| {
             let body = (shared.render)(&view);
@@ -198,8 +193,7 @@ impl Lane {
         let letter = Letter::Event { sink: sink.clone(), seq, body };
         let letter = DeadLetter { pool: self.pool.clone(), id, at: engine.now(), error, letter };
         let _turn = self.sink.shared.writing.acquire().await;
-        let put = Op::Put { table: &DEAD_LETTERS, rows: vec![letter.row()] };
-        engine.ledger().upkeep.write([put]).await?;
+        engine.put_dead_letter(&letter).await?;
         self.sink.meters.dead_letters.inc();
         let (pool, error) = (self.pool.as_str(), letter.error);
         tracing::error!(sink, pool, seq, error, "an event is now a dead letter");

@@ -24,8 +24,7 @@ use std::time::Duration;
 pub use config::{Config, Entry, Kind};
 use foldhash::HashMap;
 use grabd_core::{PoolId, Position, Refusal, Thing, limits};
-use grabd_engine::ledger::{DeadLetter, Letter};
-use grabd_engine::{Engine, EventView};
+use grabd_engine::{DeadLetter, Engine, EventView, Letter};
 use prometheus_client::registry::Registry;
 use tokio::sync::Semaphore;
 use tokio_util::sync::CancellationToken;
@@ -102,12 +101,12 @@ impl Sinks {
 
     /// As the ledger has it, in the order of the config file.
     pub async fn statuses(&self) -> Result<Vec<Status>, grabd_engine::Error> {
-        let ledger = &self.shared.engine.ledger().readers;
-        let heads = ledger.heads().await?.pools;
+        let engine = &self.shared.engine;
+        let heads = engine.heads().await?;
         let mut statuses = Vec::new();
         for sink in &self.sinks {
             let plan = &sink.plan;
-            let cursors: HashMap<_, _> = ledger.cursors(&plan.name).await?.into_iter().collect();
+            let cursors: HashMap<_, _> = engine.cursors(&plan.name).await?.into_iter().collect();
             let place = |(pool, head): &(PoolId, Position)| {
                 let seq = cursors.get(pool).map_or(0, |cursor| cursor.at.seq);
                 Place { pool: pool.clone(), seq, lag: head.seq.saturating_sub(seq) }
@@ -128,18 +127,18 @@ impl Sinks {
             if !sink.plan.takes_pool(pool) {
                 return Err(grabd_core::Invalid::new("pool", "is not one of this sink's").into());
             }
-            let ledger = &self.shared.engine.ledger().readers;
+            let engine = &self.shared.engine;
             let (start, head) =
-                ledger.log_span(pool).await?.ok_or(Refusal::NotFound(Thing::Pool))?;
+                engine.log_span(pool).await?.ok_or(Refusal::NotFound(Thing::Pool))?;
             limits::within("seq", seq, 0..=head.seq)?;
             let at = if seq == start.seq {
                 start
             } else {
-                let commits = ledger.commits(pool, seq.saturating_sub(1), 1).await?;
+                let commits = engine.commits(pool, seq.saturating_sub(1), 1).await?;
                 let holder = commits.first().filter(|commit| commit.from.seq < seq);
                 Position { seq, mark: holder.ok_or(grabd_engine::Error::CursorExpired)?.to.mark }
             };
-            ledger.put_cursor(&sink.plan.name, pool, at).await?;
+            engine.put_cursor(&sink.plan.name, pool, at).await?;
             Ok(Place { pool: pool.clone(), seq, lag: head.seq - seq })
         };
         moved.await.map_err(Error::Engine)

@@ -54,11 +54,12 @@ impl Draft<'_> {
             ranked.into_iter().try_for_each(|(.., claim)| draft.decide_entry(order, claim))
         });
         self.draw = None;
-        decided
+        // A slot may be left, with entrants who could not have it now on the waitlist.
+        decided.and_then(|()| self.as_timer(|draft| draft.promote(order)))
     }
 
     fn decide_entry(&mut self, order: &mut Order, claim: Claim) -> Step {
-        let refusal = match self.obstacle(order, &claim, self.now)? {
+        let refusal = match self.obstacle(order, &claim)? {
             None if order.state.free() > 0 => return self.confirm(order, claim).map(drop),
             Some(refusal) if order.state.free() > 0 => refusal,
             _ => Refusal::Taken,

@@ -19,6 +19,8 @@ impl Draft<'_> {
             return Err(refusal.into());
         };
         self.close_draw_if_due(&mut order)?;
+        // A waiter whose turn has come goes first, even if its timer is late.
+        self.as_timer(|draft| draft.promote(&mut order))?;
         let seated = self.current_seat(&mut order, &grab.worker)?;
         match (seated, known) {
             (Some(seated), None) if maybe_reserved => {
@@ -130,7 +132,7 @@ impl Draft<'_> {
         }
     }
 
-    /// It leaves the order alone, since the order's row may be what cannot be processed.
+    /// Rejects a reservation and keeps its entry. It leaves the order alone, since the order's row may be what cannot be processed.
     pub fn dead_letter(&mut self, claim: Claim, entry: &str, error: &str) -> Step<Claim> {
         if let Some(decided) = self.find_claim(claim.id)? {
             return Ok(decided);

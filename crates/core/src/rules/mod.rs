@@ -13,13 +13,15 @@ mod moves;
 mod orders;
 mod pools;
 mod screen;
+mod waitlist;
 
 pub use draw::ticket;
 pub use gating::{Gating, gating, is_first_come};
 pub use screen::{Offer, admit, offer, screen};
 
 use self::draft::{Draft, Stop};
-use crate::{Book, Changes, Command, Need, Outcome, PoolId, Request, Time, Verdict, limits};
+use crate::limits::Bounds;
+use crate::{Book, Changes, Command, Need, Outcome, PoolId, Request, Time, Verdict};
 
 /// All that the rules know of the world outside the book.
 #[derive(Clone, Copy, Debug)]
@@ -31,6 +33,7 @@ pub struct Context {
     pub entropy: [u8; 32],
     /// The ledger was just out of reach, so nobody could renew: no hold lapses yet.
     pub grace: bool,
+    pub bounds: Bounds,
 }
 
 #[derive(Debug)]
@@ -38,7 +41,7 @@ pub struct Decision {
     /// For the first requests, at least one. The rest must wait for another transaction.
     pub verdicts: Vec<Verdict>,
     pub changes: Changes,
-    /// The time that the rules went by.
+    /// The time that the rules went by: the context's, or the pool's own if that is a little later.
     pub now: Time,
 }
 
@@ -50,7 +53,10 @@ pub enum Undecided {
 }
 
 /// Adds the rows that a command usually reads, so that one round of loading is enough.
-pub fn needs(command: &Command, out: &mut Vec<Need>) {
+pub fn needs(command: &Command, bounds: &Bounds, out: &mut Vec<Need>) {
+    if !matches!(command, Command::Grab { .. } | Command::Look(_) | Command::Publish(_)) {
+        out.push(Need::Skips { worker: None, after: 0, count: bounds.skips });
+    }
     let mut claimant = |id, order: &crate::OrderId, worker: &crate::WorkerId| {
         out.extend([
             Need::Claim(id),
@@ -63,6 +69,7 @@ pub fn needs(command: &Command, out: &mut Vec<Need>) {
         Command::PutPool(_) | Command::PatchPool(_) => {}
         Command::Grab { id, grab, .. } => claimant(*id, &grab.order, &grab.worker),
         Command::Assign(assign) => claimant(assign.id, &assign.order, &assign.worker),
+        Command::TickReview(review) => out.push(Need::Review(review.clone())),
         Command::PatchWorker { worker, .. } => out.push(Need::Worker(worker.clone())),
         Command::Publish(orders) => out.extend(orders.iter().map(|o| Need::Order(o.id.clone()))),
         Command::PatchOrder { order, .. }
@@ -87,11 +94,12 @@ pub fn run<'a>(
     let mut draft = Draft::new(pool, book, context);
     let mut verdicts = Vec::new();
     for request in requests {
-        if draft.events.len() >= limits::EVENTS_PER_COMMIT {
+        if draft.is_full() {
             break;
         }
         draft.cause = request.cause.clone();
-        match decide(&mut draft, &request.command) {
+        let decided = decide(&mut draft, &request.command);
+        match draft.promote_freed_workers().and(decided) {
             Ok(outcome) => verdicts.push(Ok(outcome)),
             Err(Stop::Refused(refusal)) => verdicts.push(Err(refusal)),
             // The draft is spoilt, but going on finds the other commands' needs in the same round.
@@ -130,6 +138,7 @@ fn decide(draft: &mut Draft, command: &Command) -> Result<Outcome, Stop> {
         }
         Command::TickOrder(order) => draft.tick_order(order).map(|()| Outcome::Done),
         Command::TickClaim(claim) => draft.current_claim(*claim).map(|_| Outcome::Done),
+        Command::TickReview(review) => draft.tick_review(review).map(|()| Outcome::Done),
         Command::Look(order) => draft.look(order),
     }
 }

@@ -55,7 +55,7 @@ impl Draft<'_> {
         });
         state.held += 1;
         worker.active += 1;
-        leave_line(order, &mut claim)?;
+        self.leave_line(order, &mut claim)?;
         claim.status = ClaimStatus::Confirmed;
         claim.confirmed_at = Some(self.now);
         claim.hold_until = order.terms.hold_ms(&self.settings).map(|ms| self.now.plus_ms(ms));
@@ -65,7 +65,7 @@ impl Draft<'_> {
 
     /// Puts a pending claim in a line, or moves a waiting one to another.
     pub fn enqueue(&mut self, order: &mut Order, mut claim: Claim, place: Place) -> Step<Claim> {
-        leave_line(order, &mut claim)?;
+        self.leave_line(order, &mut claim)?;
         *line_count(order, place.line) += 1;
         claim.status = ClaimStatus::Waiting;
         claim.place = Some(place.into());
@@ -84,7 +84,12 @@ impl Draft<'_> {
         let was = std::mem::replace(&mut claim.status, status);
         let mut worker = None;
         if was == ClaimStatus::Confirmed {
-            lower(&mut worker.insert(self.worker(&claim.worker)?).active)?;
+            let worker = worker.insert(self.worker(&claim.worker)?);
+            let was_at_capacity = worker.is_at_capacity(&self.settings);
+            lower(&mut worker.active)?;
+            if was_at_capacity && !worker.is_at_capacity(&self.settings) {
+                self.freed_workers.push(worker.id.clone());
+            }
         }
         if was == ClaimStatus::Completed {
             lower(&mut order.state.completed)?;
@@ -94,7 +99,7 @@ impl Draft<'_> {
         } else if let Some(slot) = claim.slot.take() {
             self.free_slot(order, slot)?;
         }
-        leave_line(order, &mut claim)?;
+        self.leave_line(order, &mut claim)?;
         (claim.hold_until, claim.ended_at, claim.reason) = (None, Some(self.now), reason);
         // A pending claim never had the seat: another claim of its worker's may be in it.
         if was != ClaimStatus::Pending {
@@ -123,6 +128,19 @@ impl Draft<'_> {
         claim
     }
 
+    fn leave_line(&mut self, order: &mut Order, claim: &mut Claim) -> Step {
+        let Some(place) = claim.place.take() else { return Ok(()) };
+        lower(line_count(order, place.line))?;
+        if place.line == Line::Waitlist {
+            self.put_skip(place.since, None);
+        }
+        // A draw without entrants would close with no event to tell caches so.
+        if order.state.entrants == 0 {
+            order.state.window = None;
+        }
+        Ok(())
+    }
+
     fn free_slot(&mut self, order: &mut Order, slot: u32) -> Step {
         let state = &mut order.state;
         if slot + 1 == state.numbered {
@@ -139,16 +157,6 @@ fn line_count(order: &mut Order, line: Line) -> &mut u32 {
         Line::Draw => &mut order.state.entrants,
         Line::Waitlist => &mut order.state.waiting,
     }
-}
-
-fn leave_line(order: &mut Order, claim: &mut Claim) -> Step {
-    let Some(place) = claim.place.take() else { return Ok(()) };
-    lower(line_count(order, place.line))?;
-    // A draw without entrants would close with no event to tell caches so.
-    if order.state.entrants == 0 {
-        order.state.window = None;
-    }
-    Ok(())
 }
 
 fn lower(count: &mut u32) -> Step {

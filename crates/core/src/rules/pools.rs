@@ -10,6 +10,7 @@ impl Draft<'_> {
         if created || settings != *self.settings {
             (self.rev, self.settings) = (self.next_seq(), settings.into());
             self.emit(EventKind::PoolUpdated).settings = Some(self.settings.clone());
+            self.review(None, 0)?;
         }
         Ok(Outcome::Pool { pool: self.pool(), created })
     }
@@ -19,8 +20,9 @@ impl Draft<'_> {
         let new = patch.apply(old.clone(), self.now)?;
         if new != old {
             self.put_worker(&new);
-            self.emit(EventKind::WorkerUpdated).worker = Some(new.clone());
+            self.emit(EventKind::WorkerUpdated).worker = Some(new);
+            self.review(Some(id), 0)?;
         }
-        Ok(Outcome::Worker(new))
+        self.worker(id).map(Outcome::Worker)
     }
 }

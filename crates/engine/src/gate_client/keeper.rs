@@ -111,7 +111,7 @@ async fn keep(node: &Arc<Node>, gate_client: &GateClient, pool: &PoolId) -> Resu
         Ok::<_, Error>(queue)
     };
     let queue = read(None, 1).await?;
-    if !node.health.ledger_is_up() {
+    if !node.health.ledger_is_up() || node.faults.get(pool).is_some() {
         return Ok(());
     }
     let aligned = align(node, gate_client, pool, queue.position).await;
@@ -120,7 +120,7 @@ async fn keep(node: &Arc<Node>, gate_client: &GateClient, pool: &PoolId) -> Resu
     let mut more = queue.entries.first().is_some_and(|oldest| is_orphan(oldest.at));
     let (mut after, until) = (None, Instant::now() + ROUND);
     while more && Instant::now() < until {
-        if node.writer.kept() >= WRITER_ROOM {
+        if node.writer.kept_in(pool) >= WRITER_ROOM {
             sleep(PAUSE).await;
             continue;
         }

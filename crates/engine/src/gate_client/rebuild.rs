@@ -17,8 +17,8 @@ pub(super) async fn rebuild(
     gate_client: &GateClient,
     pool: &PoolId,
 ) -> Result<Option<Position>> {
-    let ledger = &node.ledger.upkeep;
-    let Some(before) = ledger.pool(pool).await? else { return Ok(None) };
+    let ledger = &node.ledger;
+    let Some(before) = ledger.pool_for_gate(pool).await? else { return Ok(None) };
     let (mut pages, token) = (Pages::new(ledger, &before), node.random());
     for number in 0.. {
         let page = pages.next().await?;
@@ -26,7 +26,7 @@ pub(super) async fn rebuild(
             Some(_) => None,
             None => Some((
                 before.position,
-                ledger.pool(pool).await?.map_or(0, |after| after.position.seq),
+                ledger.pool_for_gate(pool).await?.map_or(0, |after| after.position.seq),
             )),
         };
         let step = RebuildStep {

@@ -4,13 +4,13 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use grabd_core::{ClaimId, OrderId, PoolId, WorkerId};
+use grabd_core::{ClaimId, OrderId, PoolId, Refusal, Thing, WorkerId};
 use tokio::time::{Instant, sleep};
 
 use super::{gate_audit, ledger_audit};
 use crate::gate_client::align;
 use crate::node::Node;
-use crate::{Engine, Result};
+use crate::{Engine, Error, Result};
 
 const GATE_EVERY: Duration = Duration::from_secs(30);
 const LEDGER_EVERY: Duration = Duration::from_secs(600);
@@ -30,6 +30,8 @@ pub enum ProblemKind {
     LogGap,
     /// The gate is not as the ledger is.
     GateMismatch,
+    /// A row is damaged, or a newer grabd wrote it. The audit goes no further.
+    Unreadable,
 }
 
 impl ProblemKind {
@@ -40,6 +42,7 @@ impl ProblemKind {
             Self::EventMismatch => "event_mismatch",
             Self::LogGap => "log_gap",
             Self::GateMismatch => "gate_mismatch",
+            Self::Unreadable => "unreadable",
         }
     }
 }
@@ -55,9 +58,9 @@ pub struct Problem {
 
 #[derive(Clone, Debug, Default)]
 pub struct Report {
-    /// The first hundred.
+    /// The first hundred that were found.
     pub problems: Vec<Problem>,
-    /// False without Redis, while it is down, and while the pool is being rebuilt there.
+    /// The gate was checked too. It is not without Redis, while it is down, and while the pool is being rebuilt there.
     pub gate_checked: bool,
     /// The gate had problems, and was rebuilt.
     pub repaired: bool,
@@ -91,7 +94,7 @@ impl<'a> Audit<'a> {
         }
     }
 
-    /// `about` says which rows it concerns.
+    /// Reports a problem. `about` says which rows it concerns.
     pub fn found(&mut self, kind: ProblemKind, detail: String, about: impl FnOnce(&mut Problem)) {
         self.node.metrics.audit_findings.inc();
         self.node.metrics.double_grants.inc_by((kind == ProblemKind::DoubleGrant).into());
@@ -109,11 +112,27 @@ impl<'a> Audit<'a> {
         }
     }
 
-    /// Between pages, with no connection held.
+    /// Rests between pages, with no connection held.
     pub async fn pause(&mut self) {
         if let Some(since) = &mut self.working {
             sleep(since.elapsed() * REST).await;
             *since = Instant::now();
+        }
+    }
+
+    /// Checks the ledger's rows, and says whether it could read them all.
+    async fn ledger(&mut self) -> Result<bool> {
+        let read = async {
+            let row = self.node.noting(self.node.ledger.pool(self.pool).await)?;
+            row.ok_or(Refusal::NotFound(Thing::Pool))?;
+            ledger_audit::run(self).await
+        };
+        match read.await {
+            Err(Error::PoolUnreadable { why, .. } | Error::Broken(why)) => {
+                self.found(ProblemKind::Unreadable, why, |_| ());
+                Ok(false)
+            }
+            result => result.map(|()| true),
         }
     }
 
@@ -141,20 +160,24 @@ impl<'a> Audit<'a> {
 
 impl Engine {
     pub async fn audit(&self, pool: &PoolId, repair: bool) -> Result<Report> {
-        self.shed()?;
-        self.pool(pool).await?;
+        self.answering()?;
+        if self.node.writer.is_backlogged(pool) {
+            return Err(Error::Overloaded);
+        }
         let mut audit = Audit::new(&self.node, pool, false);
-        ledger_audit::run(&mut audit).await?;
-        audit.gate(repair).await?;
+        if audit.ledger().await? {
+            audit.gate(repair).await?;
+        }
         Ok(audit.report)
     }
 }
 
 pub(super) async fn watch_ledger(node: Arc<Node>) {
     loop {
-        for pool in next_round(&node, LEDGER_EVERY).await {
+        let pools = next_round(&node, LEDGER_EVERY).await;
+        for pool in pools.into_iter().chain(node.faults.unreadable_pools()) {
             let mut audit = Audit::new(&node, &pool, true);
-            note(&pool, ledger_audit::run(&mut audit).await);
+            note(&pool, audit.ledger().await.map(drop));
             audit.pause().await;
         }
     }
@@ -170,14 +193,15 @@ pub(super) async fn watch_gate(node: Arc<Node>) {
     }
 }
 
-/// Waits, and gives the pools to visit: none while the ledger has better things to do.
+/// Waits, and gives the pools to visit: none while the ledger is down, nor one with a backlog.
 pub(super) async fn next_round(node: &Node, wait: Duration) -> Vec<PoolId> {
     sleep(wait).await;
-    if !node.health.ledger_is_up() || node.writer.is_backlogged() {
+    if !node.health.ledger_is_up() {
         return Vec::new();
     }
     let mut pools: Vec<_> =
         node.shield.with(|mirror| mirror.positions()).into_iter().map(|it| it.0).collect();
+    pools.retain(|pool| !node.writer.is_backlogged(pool));
     pools.sort_unstable();
     pools
 }

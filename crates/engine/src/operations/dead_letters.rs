@@ -8,8 +8,6 @@ use grabd_core::{
 };
 use grabd_gate::Body;
 use grabd_ledger::DeadLetter;
-use grabd_ledger::op::Query;
-use grabd_ledger::schema::DEAD_LETTERS;
 use tokio::time::sleep;
 
 use crate::node::Node;
@@ -19,26 +17,24 @@ const COUNT_EVERY: Duration = Duration::from_secs(5);
 const MOST_COUNTED: usize = 10_000;
 
 impl Engine {
-    /// Newest first.
+    /// Dead letters, newest first.
     pub async fn dead_letters(
         &self,
         pool: Option<&PoolId>,
         paging: &Paging,
     ) -> Result<Page<DeadLetter>> {
-        self.shed()?;
         let letters =
-            self.node.ledger.readers.dead_letters(pool, paging.cursor()?, paging.limit + 1).await?;
+            self.answering()?.dead_letters(pool, paging.cursor()?, paging.limit + 1).await?;
         Ok(Page::of(letters, paging.limit, |letter| letter.id.to_string()))
     }
 
     pub async fn dead_letter(&self, id: &str) -> Result<Option<DeadLetter>> {
-        self.shed()?;
         let Ok(ClaimId(id)) = id.parse() else { return Ok(None) };
-        Ok(self.node.ledger.readers.dead_letter(id).await?)
+        Ok(self.answering()?.dead_letter(id).await?)
     }
 
     pub async fn discard_dead_letter(&self, letter: &DeadLetter) -> Result<()> {
-        Ok(self.node.ledger.readers.discard_dead_letter(letter).await?)
+        Ok(self.answering()?.discard_dead_letter(letter).await?)
     }
 
     /// Grabs again for a dead letter's worker, as of now and as a new claim: the old one was
@@ -65,11 +61,10 @@ impl Engine {
 /// Keeps the gauge, which every node shows alike.
 pub(super) async fn count(node: Arc<Node>) {
     loop {
-        let all = Query::new(&DEAD_LETTERS).columns(1).first(MOST_COUNTED, &["pool"]);
         if node.health.ledger_is_up()
-            && let Ok(rows) = node.ledger.readers.run_one(all).await
+            && let Ok(count) = node.ledger.count_dead_letters(MOST_COUNTED).await
         {
-            node.metrics.dead_letters.set(rows.len() as i64);
+            node.metrics.dead_letters.set(count as i64);
         }
         sleep(COUNT_EVERY).await;
     }

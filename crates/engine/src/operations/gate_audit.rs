@@ -1,10 +1,8 @@
 //! The gate against the ledger. The two are never read at one moment, so whatever the commits
 //! between the two readings touched is left out of the comparison.
 
-use grabd_core::{OrderId, Position, Worker};
+use grabd_core::{OrderId, Position};
 use grabd_gate::{Field, Projection, Reading, Values};
-use grabd_ledger::op::Op;
-use grabd_ledger::{row, schema};
 
 use super::ProblemKind::GateMismatch;
 use super::audit::Audit;
@@ -16,7 +14,7 @@ const MOST_BEHIND: u64 = 50_000;
 
 /// False if the gate was in no state to be checked, and so in none to answer grabs either.
 pub(super) async fn run(audit: &mut Audit<'_>, gate_client: &GateClient) -> Result<bool> {
-    let (pool, ledger) = (audit.pool, &audit.node.ledger.readers);
+    let (pool, ledger) = (audit.pool, &audit.node.ledger);
     let Some(row) = ledger.pool(pool).await? else { return Ok(false) };
     let (mut pages, mut before) = (Pages::new(ledger, &row), row.position);
     while let Some(expected) = pages.next().await? {
@@ -48,26 +46,19 @@ pub(super) async fn run(audit: &mut Audit<'_>, gate_client: &GateClient) -> Resu
 }
 
 async fn head(audit: &Audit<'_>) -> Result<Position> {
-    Ok(audit
-        .node
-        .ledger
-        .readers
-        .pool(audit.pool)
-        .await?
-        .map(|pool| pool.position)
-        .unwrap_or_default())
+    Ok(audit.node.ledger.pool(audit.pool).await?.map(|pool| pool.position).unwrap_or_default())
 }
 
 /// Those of the fields that no row of the ledger accounts for, as absent.
 async fn ghosts(audit: &Audit<'_>, found: &Values) -> Result<Values> {
-    let (pool, ledger) = (audit.pool, &audit.node.ledger.readers);
+    let (pool, ledger) = (audit.pool, &audit.node.ledger);
     let mut ghosts = Values::default();
-    let (mut orders, mut keys) = (Vec::new(), Vec::new());
+    let (mut orders, mut workers) = (Vec::new(), Vec::new());
     for field in found.fields.keys().filter(|field| **field != Field::Pool) {
         ghosts.fields.insert(field.clone(), None);
         match field {
             Field::Order(id) | Field::Terms(id) => orders.push(id.clone()),
-            Field::Worker(id) => keys.push(row![pool, id]),
+            Field::Worker(id) => workers.push(id.clone()),
             Field::Pool => {}
         }
     }
@@ -75,7 +66,7 @@ async fn ghosts(audit: &Audit<'_>, found: &Values) -> Result<Values> {
         ghosts.fields.remove(&Field::Order(id.clone()));
         ghosts.fields.remove(&Field::Terms(id));
     }
-    for worker in ledger.fetch::<Worker>([Op::Get { index: &schema::WORKER, keys }]).await? {
+    for worker in ledger.workers_by_id(pool, &workers).await? {
         ghosts.fields.remove(&Field::Worker(worker.id));
     }
     Ok(ghosts)
@@ -85,7 +76,7 @@ async fn ghosts(audit: &Audit<'_>, found: &Values) -> Result<Values> {
 async fn live(audit: &Audit<'_>, mut orders: Vec<OrderId>) -> Result<Vec<OrderId>> {
     orders.sort_unstable();
     orders.dedup();
-    let found = audit.node.ledger.readers.orders_by_id(audit.pool, &orders).await?;
+    let found = audit.node.ledger.orders_by_id(audit.pool, &orders).await?;
     Ok(found
         .into_iter()
         .filter(|order| !order.state.has_ended)
@@ -119,16 +110,10 @@ async fn compare(
     if events > MOST_BEHIND {
         return Ok(false);
     }
-    let commits = audit
-        .node
-        .ledger
-        .readers
-        .commits_of(&[(audit.pool, from.seq, from.seq + events)])
-        .await?
-        .swap_remove(0);
-    if events > 0 && commits.first().is_none_or(|first| first.from != from) {
+    let Some(commits) = audit.node.ledger.commits_from(audit.pool, from, events.max(1)).await?
+    else {
         return Ok(false);
-    }
+    };
     let mut touched = Projection::default();
     commits.iter().for_each(|commit| touched.push(commit));
     fields.retain(|(field, _)| !touched.values.fields.contains_key(field));

@@ -11,9 +11,9 @@ use crate::{Engine, Result};
 const PENDING_SCAN: usize = 1000;
 
 impl Engine {
-    /// The caller checks that a worker asks only for its own.
+    /// One claim, pending or not. The caller checks that a worker asks only for its own.
     pub async fn claim(&self, pool: &PoolId, id: ClaimId) -> Result<Claim> {
-        let stored = async || Ok::<_, crate::Error>(self.readers()?.claim(pool, id).await?);
+        let stored = async || Ok::<_, crate::Error>(self.reading(pool)?.claim(pool, id).await?);
         let mut found = stored().await;
         if let (Ok(None) | Err(_), Some(gate_client)) = (&found, &self.node.gate_client) {
             if let Some(entry) = gate_client.find(pool, id).await {
@@ -30,7 +30,7 @@ impl Engine {
         }
     }
 
-    /// Newest first.
+    /// The claims that match, newest first.
     pub async fn claims(
         &self,
         pool: &PoolId,
@@ -42,14 +42,16 @@ impl Engine {
         // The gate first, so that a claim on its way from there to the ledger is in one or both.
         let mut pending = self.pending(pool, filter).await;
         pending.retain(|claim| before.is_none_or(|before| claim.id < before));
-        let mut claims = self.listers()?.claims(pool, filter, before, paging.limit + 1).await?;
+        let mut claims =
+            self.listing(pool)?.list_claims(pool, filter, before, paging.limit + 1).await?;
         claims.extend(pending);
         claims.sort_by_key(|claim| std::cmp::Reverse(claim.id));
         claims.dedup_by_key(|claim| claim.id);
         Ok(Page::of(claims, paging.limit, |claim| claim.id.to_string()))
     }
 
-    async fn pending(&self, pool: &PoolId, filter: &ClaimFilter) -> Vec<Claim> {
+    /// The claims that wait in the gate's queue.
+    pub(super) async fn pending(&self, pool: &PoolId, filter: &ClaimFilter) -> Vec<Claim> {
         let wanted = filter.statuses.is_empty() || filter.statuses.contains(&ClaimStatus::Pending);
         let Some(gate_client) =
             self.node.gate_client.as_ref().filter(|gate_client| wanted && gate_client.is_up())

@@ -4,9 +4,6 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use grabd_core::{Commit, Event, Order, OrderId, PoolId, Thing, Time};
-use grabd_ledger::Connections;
-use grabd_ledger::op::Query;
-use grabd_ledger::schema::EVENTS;
 use tokio::time::timeout;
 
 use super::{OrderView, Page, Paging};
@@ -32,7 +29,7 @@ impl Engine {
         limit: usize,
         wait: Duration,
     ) -> Result<Page<EventView>> {
-        let ledger = self.shed().and(self.readers())?;
+        let ledger = self.listing(pool)?;
         let mut head = self.pool(pool).await?.position.seq;
         if after == Some(head) && !wait.is_zero() {
             let _ = timeout(wait, self.passed(pool, head)).await;
@@ -40,11 +37,7 @@ impl Engine {
         }
         let after = match after {
             Some(after) => after,
-            None => {
-                let oldest = Query::in_pool(&EVENTS, pool).columns(2).first(1, &["first_seq"]);
-                ledger.run_one(oldest).await?.first().map_or(Ok(head + 1), |row| row[1].count())?
-                    - 1
-            }
+            None => ledger.log_span(pool).await?.map_or(head, |(start, _)| start.seq.min(head)),
         };
         if after == head {
             return Ok(Page { items: Vec::new(), next: None });
@@ -53,9 +46,9 @@ impl Engine {
         if commits.first().is_none_or(|first| first.from.seq > after) {
             return Err(Error::CursorExpired);
         }
-        let last = after + limit as u64;
+        let last = after.saturating_add(limit as u64);
         let items = self
-            .event_views(ledger, pool, &commits, |event| event.seq > after && event.seq <= last)
+            .event_views(pool, &commits, |event| event.seq > after && event.seq <= last)
             .await?;
         Ok(Page { items, next: (last < head).then(|| last.to_string()) })
     }
@@ -81,7 +74,7 @@ impl Engine {
         order: &OrderId,
         paging: &Paging,
     ) -> Result<Page<EventView>> {
-        let ledger = self.shed().and(self.readers())?;
+        let ledger = self.listing(pool)?;
         let Some(found) = ledger.orders_by_id(pool, std::slice::from_ref(order)).await?.pop()
         else {
             return Err(self.not_found(pool, Thing::Order).await);
@@ -93,7 +86,7 @@ impl Engine {
             let ours = |event: &Event| {
                 event.seq <= seq && event.order.as_ref().is_some_and(|it| it.id == *order)
             };
-            let views = self.event_views(ledger, pool, &commits, ours).await?;
+            let views = self.event_views(pool, &commits, ours).await?;
             seq = 0;
             for view in views.into_iter().rev().take(paging.limit - items.len()) {
                 seq = view.event.previous;
@@ -106,7 +99,6 @@ impl Engine {
     /// The chosen events of these commits, in order.
     pub async fn event_views(
         &self,
-        ledger: &Connections,
         pool: &PoolId,
         commits: &[Arc<Commit>],
         chosen: impl Fn(&Event) -> bool,
@@ -119,7 +111,7 @@ impl Engine {
             .iter()
             .filter_map(|it| it.1.order.as_ref())
             .map(|order| (order.id.clone(), order.rev));
-        let contents = ledger.contents(pool, revisions.collect()).await?;
+        let contents = self.contents(pool, revisions.collect()).await?;
         let view = |(commit, event): (&Commit, &Event)| {
             let order = event.order.clone().map(|state| {
                 // Its order can have been pruned only if the event is about to be.

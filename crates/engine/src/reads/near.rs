@@ -1,10 +1,11 @@
 //! The nearest orders: widen a circle over the ledger's cell index until it holds a page.
 
 use grabd_core::{Invalid, Location, Order, PoolId, limits};
-use grabd_ledger::Connections;
+use grabd_ledger::Ledger;
 
 use super::orders::Sieve;
-use super::{Page, Paging, bad_cursor};
+use super::paging::bad_cursor;
+use super::{Page, Paging};
 use crate::Result;
 
 const FIRST_RING_M: f64 = 100.0;
@@ -32,7 +33,7 @@ impl Near {
 
     pub(super) async fn search(
         &self,
-        ledger: &Connections,
+        ledger: &Ledger,
         pool: &PoolId,
         sieve: &Sieve<'_>,
         paging: &Paging,
@@ -53,7 +54,7 @@ impl Near {
         loop {
             let radius = widest.min(inner + ring);
             let orders = ledger
-                .orders_in_cells(pool, &stages, &self.location.cover(radius), MOST_ROWS)
+                .list_orders_in_cells(pool, &stages, &self.location.cover(radius), MOST_ROWS)
                 .await?;
             if orders.len() >= MOST_ROWS {
                 return Err(Invalid::new(

@@ -1,10 +1,13 @@
 //! Reading orders, as the platform or as a worker may see them.
 
+use std::sync::Arc;
+
+use foldhash::HashMap;
 use grabd_core::{
-    Order, OrderId, OrderStatus, Payload, PoolId, Profile, Refusal, Settings, Thing, Time,
+    Content, Order, OrderId, OrderStatus, Payload, PoolId, Profile, Refusal, Settings, Thing, Time,
     WorkerId, rules,
 };
-use grabd_ledger::{ClaimFilter, Connections};
+use grabd_ledger::{ClaimFilter, Ledger};
 
 use super::{Near, Page, Paging};
 use crate::{Engine, Error, Result};
@@ -106,7 +109,7 @@ impl Engine {
                 self.now(),
             )
             .open
-                && self.readers()?.claims(pool, &filter, None, 1).await?.is_empty()
+                && self.reading(pool)?.claims(pool, &filter, None, 1).await?.is_empty()
             {
                 return Err(Refusal::NotFound(Thing::Order).into());
             }
@@ -123,9 +126,10 @@ impl Engine {
     ) -> Result<Vec<OrderView>> {
         ids.sort_unstable();
         ids.dedup();
-        let ledger = self.readers()?;
+        let ledger = self.reading(pool)?;
         let orders = ledger.orders_by_id(pool, &ids).await?;
-        self.views(ledger, pool, orders, worker).await
+        let contents = ledger.contents(pool, revisions(&orders)).await?;
+        self.views(pool, orders, &contents, worker).await
     }
 
     /// Newest first, or nearest first. A page may be short and still have a `next`.
@@ -135,7 +139,7 @@ impl Engine {
         query: &OrderQuery,
         paging: &Paging,
     ) -> Result<Page<OrderView>> {
-        let ledger = self.listers()?;
+        let ledger = self.listing(pool)?;
         let settings = self.pool(pool).await?.settings;
         let worker = query.viewer.as_ref().map(|viewer| &viewer.worker);
         if let Some(viewer) = &query.viewer {
@@ -149,7 +153,8 @@ impl Engine {
             Some(near) => near.search(ledger, pool, &sieve, paging).await?,
             None => newest(ledger, pool, &sieve, paging).await?,
         };
-        let mut items = self.views(ledger, pool, page.items, worker).await?;
+        let contents = ledger.list_contents(pool, revisions(&page.items)).await?;
+        let mut items = self.views(pool, page.items, &contents, worker).await?;
         for view in &mut items {
             view.distance_m = query.near.as_ref().and_then(|near| near.distance_m(&view.order));
         }
@@ -158,14 +163,12 @@ impl Engine {
 
     async fn views(
         &self,
-        ledger: &Connections,
         pool: &PoolId,
         orders: Vec<Order>,
+        contents: &HashMap<u64, Arc<Content>>,
         worker: Option<&WorkerId>,
     ) -> Result<Vec<OrderView>> {
-        let revisions =
-            orders.iter().map(|order| (order.state.id.clone(), order.state.rev)).collect();
-        let (contents, now) = (ledger.contents(pool, revisions).await?, self.now());
+        let now = self.now();
         // An order without its content was pruned between the two reads.
         let view = |order: Order| {
             let payload = contents.get(&order.state.rev)?.payload.clone();
@@ -178,7 +181,7 @@ impl Engine {
                 .filter(|view| view.payload.private.is_some() && view.order.state.held > 0);
             let ids: Vec<_> = secret.map(|view| view.order.state.id.clone()).collect();
             // From the primary: a lagging replica would show it to a holder who has been replaced.
-            let seats = self.readers()?.seats(pool, worker, &ids).await?;
+            let seats = self.reading(pool)?.seats(pool, worker, &ids).await?;
             for OrderView { order, payload, .. } in &mut views {
                 let revealed = seats.iter().any(|claim| claim.reveals_private(&order.state));
                 payload.private.take_if(|_| !revealed);
@@ -188,8 +191,12 @@ impl Engine {
     }
 }
 
+fn revisions(orders: &[Order]) -> Vec<(OrderId, u64)> {
+    orders.iter().map(|order| (order.state.id.clone(), order.state.rev)).collect()
+}
+
 async fn newest(
-    ledger: &Connections,
+    ledger: &Ledger,
     pool: &PoolId,
     sieve: &Sieve<'_>,
     paging: &Paging,
@@ -197,7 +204,7 @@ async fn newest(
     let (stages, mut before) = (sieve.stages(), paging.cursor()?);
     let (mut found, mut scanned, mut step) = (Vec::new(), 0, paging.limit + 1);
     loop {
-        let orders = ledger.orders(pool, &stages, before, step).await?;
+        let orders = ledger.list_orders(pool, &stages, before, step).await?;
         let exhausted = orders.len() < step;
         scanned += orders.len();
         before = orders.last().map(|order| order.state.born);

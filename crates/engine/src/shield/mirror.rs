@@ -12,9 +12,8 @@ use tokio::time::Instant;
 
 use super::orders::{self, BySize, Cached, Orders};
 use super::tail::Tail;
+use crate::Bounds;
 
-const MOST_BLOCKED: usize = 100_000;
-const MOST_WORKERS: usize = 100_000;
 /// The contract's bound on how far a refusal may be behind. It binds a sole writer too, whose own
 /// commit can be visible long before its answer comes.
 const FRESH: Duration = Duration::from_millis(250);
@@ -58,13 +57,13 @@ pub(crate) struct Mirror {
 }
 
 impl Mirror {
-    pub(super) fn new() -> Self {
+    pub(super) fn new(bounds: &Bounds) -> Self {
         Self {
             pools: HashMap::default(),
-            orders: Cache::with_weighter(orders::CAPACITY, BySize),
-            workers: Cache::new(MOST_WORKERS),
-            blocked: Cache::new(MOST_BLOCKED),
-            tail: Tail::default(),
+            orders: Cache::with_weighter(bounds.cached_orders, BySize),
+            workers: Cache::new(bounds.cached_workers),
+            blocked: Cache::new(bounds.cached_workers),
+            tail: Tail::new(bounds.cached_events),
             epochs: 0,
             changes: watch::Sender::new(0),
         }

@@ -16,6 +16,8 @@ use parking_lot::Mutex;
 use tokio::sync::oneshot;
 use tokio::time::Instant;
 
+use crate::Bounds;
+
 pub(crate) struct Shield {
     state: Mutex<State>,
 }
@@ -58,8 +60,8 @@ pub(crate) struct Pass {
 }
 
 impl Shield {
-    pub fn new() -> Self {
-        let state = State { mirror: Mirror::new(), races: Races::default(), refusals: 0 };
+    pub fn new(bounds: &Bounds) -> Self {
+        let state = State { mirror: Mirror::new(bounds), races: Races::default(), refusals: 0 };
         Self { state: Mutex::new(state) }
     }
 

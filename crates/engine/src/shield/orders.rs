@@ -7,8 +7,7 @@ use quick_cache::unsync::Cache;
 
 use super::mirror::Epoch;
 
-/// In units of one worker's id, about 50 bytes: some 75 MiB, or 150,000 taken orders.
-pub(super) const CAPACITY: u64 = 1_500_000;
+/// An order's own size, in units of one worker's id.
 const ORDER_WEIGHT: usize = 9;
 const MOST_SEATED: usize = 500_000;
 

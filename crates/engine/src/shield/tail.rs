@@ -8,23 +8,25 @@ use grabd_core::{Commit, Position};
 
 use super::mirror::Epoch;
 
-/// Over all pools, in events: about 8 MiB.
-const CAPACITY: usize = 12_000;
-
-#[derive(Default)]
 pub(super) struct Tail {
     pools: HashMap<Epoch, VecDeque<Arc<Commit>>>,
     /// Oldest first, each with its weight.
     arrivals: VecDeque<(Epoch, usize)>,
     weight: usize,
+    /// Over all pools, in events.
+    capacity: usize,
 }
 
 impl Tail {
+    pub fn new(capacity: usize) -> Self {
+        Self { pools: HashMap::default(), arrivals: VecDeque::new(), weight: 0, capacity }
+    }
+
     pub fn push(&mut self, epoch: Epoch, commit: Arc<Commit>) {
         let named = commit.events.iter().filter_map(|event| event.terms.as_ref()?.workers.as_ref());
         let weight = commit.events.len() + named.map(Vec::len).sum::<usize>() / 8;
         self.weight += weight;
-        while self.weight > CAPACITY
+        while self.weight > self.capacity
             && let Some((oldest, weight)) = self.arrivals.pop_front()
         {
             self.weight -= weight;

@@ -33,8 +33,7 @@ pub async fn run(Args { mut pools, repair, storage }: Args) -> Result<()> {
         .await
         .map_err(anyhow::Error::msg)?;
     if pools.is_empty() {
-        pools = engine.positions().into_iter().map(|(pool, _)| pool).collect();
-        pools.sort_unstable();
+        pools = engine.heads().await?.into_iter().map(|(pool, _)| pool).collect();
     }
     let mut unresolved = 0;
     for pool in &pools {

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
-use grabd_engine::ledger::upkeep::back_up;
+use grabd_engine::back_up;
 
 use crate::settings::{DataDir, Storage};
 

@@ -54,6 +54,7 @@ impl Node {
             max_backlog: settings.limits.max_backlog,
             retention: settings.retention,
             sinks: sinks.names(),
+            ..Options::default()
         };
         let config = storage::engine(&settings.storage, options)?;
         let folder = storage::lock(&settings.storage)?;

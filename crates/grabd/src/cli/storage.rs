@@ -1,7 +1,7 @@
 //! From settings to the engine's view of storage.
 
 use anyhow::{Result, ensure};
-use grabd_engine::{Config, Database, Options, ledger};
+use grabd_engine::{Config, Database, LedgerConfig, Options};
 
 use crate::settings::{DataDir, Storage};
 
@@ -19,7 +19,7 @@ pub fn engine(storage: &Storage, options: Options) -> Result<Config> {
         Some(url) => Database::Url(url.expose().into()),
         None => Database::Sqlite(DataDir::ledger_in(&storage.data)),
     };
-    let ledger = ledger::Config {
+    let ledger = LedgerConfig {
         database,
         replica: storage.database_replica.as_ref().map(|url| url.expose().into()),
         write_connections: storage.database_writers,

@@ -4,10 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use foldhash::HashMap;
-use grabd_core::{
-    Commit, Content, EventKind, Order, OrderId, OrderState, OrderStatus, PoolId, Position, Refusal,
-    Thing,
-};
+use grabd_core::{Commit, Content, EventKind, Order, OrderId, OrderState, PoolId, Position};
 use grabd_engine::{Engine, Error};
 use tokio::sync::{mpsc, oneshot};
 use tokio::task::coop::consume_budget;
@@ -98,16 +95,16 @@ impl<'a> Hub<'a> {
     /// The position is read first, so the log from there mends whatever changes between the pages.
     /// All comes from the primary, since a replica could be behind that position.
     async fn load(feed: &'a Feed, pool: &'a PoolId) -> Result<Self, Halt> {
-        let (engine, ledger) = (&feed.engine, &feed.engine.ledger().readers);
-        let row = ledger.pool(pool).await?.ok_or(Refusal::NotFound(Thing::Pool))?;
+        let engine = &feed.engine;
+        let row = engine.pool(pool).await?;
         let board = Board::new(pool.clone(), row.settings, engine.now(), &feed.budget);
         let (mut board, mut before) = (board?, None);
         loop {
-            let orders = ledger.orders(pool, &[OrderStatus::Open], before, PAGE).await?;
+            let orders = engine.open_orders(pool, before, PAGE).await?;
             let last_page = orders.len() < PAGE;
             before = orders.last().map(|order| order.state.born);
             let revisions = orders.iter().map(|order| revision(&order.state)).collect();
-            let contents = ledger.contents(pool, revisions).await?;
+            let contents = engine.contents(pool, revisions).await?;
             for order in orders {
                 // An order without its content has ended and been pruned.
                 if let Some(content) = contents.get(&order.state.rev) {
@@ -221,8 +218,7 @@ impl<'a> Hub<'a> {
         let lacking =
             states.iter().filter(|it| self.board.wants(it) && !self.board.has_content(it));
         let revisions = lacking.map(|state| revision(state)).collect();
-        // Not on users' connections, where a crowd of new readers would hold up every offer.
-        Ok(self.engine.ledger().upkeep.contents(self.pool, revisions).await?)
+        Ok(self.engine.offer_contents(self.pool, revisions).await?)
     }
 }
 

@@ -5,8 +5,8 @@ use std::sync::Arc;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use foldhash::HashMap;
-use grabd_core::{Claim, ClaimId, ClaimStatus, Location, PoolId, Refusal, WorkerId};
-use grabd_engine::{ClaimFilter, Engine, Error, Near, Paging, Viewer};
+use grabd_core::{ClaimId, Location, PoolId, Refusal};
+use grabd_engine::{Error, Near, Viewer};
 use prometheus_client::metrics::gauge::Gauge;
 use tokio::sync::mpsc;
 use tokio::time::{Instant, timeout_at};
@@ -73,16 +73,15 @@ pub struct Reading {
 impl Reading {
     pub async fn open(feed: &Feed, pool: &PoolId, standpoint: Standpoint) -> Result<Self, Error> {
         let (engine, worker) = (&feed.engine, &standpoint.viewer.worker);
-        engine.shed()?;
+        engine.shed(pool)?;
         feed.readers.inc();
         let membership = Membership { outbox: Arc::default(), gauge: feed.readers.clone() };
         let (hub, offers) = feed.join(pool, standpoint.reader(&membership.outbox)).await?;
         // After joining, so that a change which these reads miss is one that the hub passes on.
-        let standing = engine.ledger().readers.worker(pool, worker).await?;
-        if standing.is_some_and(|worker| worker.is_blocked(engine.now())) {
+        if engine.worker(pool, worker).await?.is_blocked(engine.now()) {
             return Err(Refusal::Blocked.into());
         }
-        let claims = live_claims(engine, pool, worker).await?;
+        let claims = engine.live_claims(pool, worker, SNAPSHOT_CLAIMS).await?;
 
         let (mut opening, mut orders, mut bytes) = (VecDeque::from(offers), Vec::new(), 0);
         while let Some(offer) = opening.pop_front_if(|offer| {
@@ -151,30 +150,4 @@ impl Reading {
         }
         Ok(None)
     }
-}
-
-/// Newest first. Not the engine's list alone, which may come from a replica that is behind the hub.
-async fn live_claims(
-    engine: &Engine,
-    pool: &PoolId,
-    worker: &WorkerId,
-) -> Result<Vec<Claim>, Error> {
-    let (ledger, mut claims) = (&engine.ledger().readers, Vec::new());
-    let filter = |statuses| ClaimFilter { order: None, worker: Some(worker.clone()), statuses };
-    if engine.health().gate == Some(true) {
-        let paging = Paging { limit: SNAPSHOT_CLAIMS, cursor: None };
-        for claim in engine.claims(pool, &filter(vec![ClaimStatus::Pending]), &paging).await?.items
-        {
-            // The gate keeps a claim for a moment after its verdict, which the hub may be past.
-            if ledger.claim(pool, claim.id).await?.is_none() {
-                claims.push(claim);
-            }
-        }
-    }
-    let live = filter(vec![ClaimStatus::Waiting, ClaimStatus::Confirmed]);
-    claims.extend(ledger.claims(pool, &live, None, SNAPSHOT_CLAIMS).await?);
-    claims.sort_unstable_by_key(|claim| std::cmp::Reverse((claim.id, claim.seq)));
-    claims.dedup_by_key(|claim| claim.id);
-    claims.truncate(SNAPSHOT_CLAIMS);
-    Ok(claims)
 }

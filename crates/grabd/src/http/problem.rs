@@ -189,6 +189,11 @@ impl From<Error> for Problem {
             Error::Unavailable => {
                 Self::new(Code::Unavailable, "the outcome is unknown: repeat the request")
             }
+            // Without the cause, which may quote the pool's settings.
+            Error::PoolUnreadable { pool, .. } => Self::new(
+                Code::Unavailable,
+                format!("this node cannot read the pool {pool}, and its log says why"),
+            ),
             Error::CursorExpired => Self::new(
                 Code::CursorExpired,
                 "read the pool's `seq`, list what you need, then follow from there",

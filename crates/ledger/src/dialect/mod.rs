@@ -3,17 +3,16 @@
 mod mysql;
 mod postgres;
 mod sql;
-mod sqlite;
+pub(crate) mod sqlite;
 mod tls;
 
-use std::path::Path;
 use std::sync::Arc;
 
 use async_trait::async_trait;
 use url::Url;
 
 use crate::op::{Op, Rows};
-use crate::{Error, Result, SCHEMA_VERSION};
+use crate::{Database, Error, Result};
 
 /// How long a transaction waits for a lock.
 const LOCK_WAIT_S: u32 = 2;
@@ -42,19 +41,47 @@ pub trait Session: Send {
     async fn run(&mut self, ops: Arc<[Op]>) -> Result<Vec<Rows>>;
 }
 
+/// How a dialect's schema is migrated.
 pub struct Migrations {
-    /// Statements that keep other nodes out, each ending in a semicolon.
-    pub lock: &'static str,
-    pub steps: [&'static str; SCHEMA_VERSION],
-    pub unlock: Option<&'static str>,
+    /// Statements that keep other nodes from migrating, until their connection closes.
+    pub lock: Option<&'static str>,
+    /// Statements that make a step give up soon on a lock that it cannot have.
+    pub short_wait: Option<&'static str>,
+    /// One for each version of the schema.
+    pub files: Vec<&'static str>,
 }
 
-pub(crate) fn sqlite(path: &Path) -> Arc<dyn Connector> {
-    Arc::new(sqlite::Sqlite::new(path))
+/// A dialect's migrations, oldest first.
+macro_rules! migration_files {
+    ($dialect:literal) => {{
+        let files: [_; $crate::SCHEMA_VERSION] = [
+            include_str!(concat!(
+                env!("CARGO_MANIFEST_DIR"),
+                "/migrations/",
+                $dialect,
+                "/0001_ledger.sql"
+            )),
+            include_str!(concat!(
+                env!("CARGO_MANIFEST_DIR"),
+                "/migrations/",
+                $dialect,
+                "/0002_formats.sql"
+            )),
+        ];
+        files.into()
+    }};
+}
+use migration_files;
+
+pub fn connector(database: &Database) -> Result<Arc<dyn Connector>> {
+    match database {
+        Database::Sqlite(path) => Ok(Arc::new(sqlite::Sqlite::new(path))),
+        Database::Url(url) => from_url(url),
+    }
 }
 
-/// No error quotes the URL, which may hold a password.
-pub(crate) fn from_url(text: &str) -> Result<Arc<dyn Connector>> {
+/// The server that a URL names. No error quotes the URL, which may hold a password.
+fn from_url(text: &str) -> Result<Arc<dyn Connector>> {
     let text = text.trim();
     let url = Url::parse(text.strip_prefix("jdbc:").unwrap_or(text)).map_err(|why| {
         bad_url(format!("{why} (in a password, write # as %23, / as %2F and ? as %3F)"))

@@ -80,7 +80,7 @@ impl MySql {
         // Literals are safe only in this character set, whatever the default of the server is.
         let session = format!(
             "SET NAMES utf8mb4, SESSION sql_mode = 'STRICT_ALL_TABLES,NO_ENGINE_SUBSTITUTION', time_zone = '+00:00',
-            autocommit = 1, innodb_lock_wait_timeout = {LOCK_WAIT_S}"
+            autocommit = 1, innodb_lock_wait_timeout = {LOCK_WAIT_S}, lock_wait_timeout = {LOCK_WAIT_S}"
         );
         let isolation = "SET SESSION TRANSACTION ISOLATION LEVEL READ COMMITTED".into();
         let plain = OptsBuilder::from_opts(given.clone())
@@ -111,9 +111,10 @@ impl Connector for MySql {
 
     fn migrations(&self) -> Migrations {
         Migrations {
-            lock: "DO GET_LOCK(CONCAT('grabd:', LEFT(DATABASE(), 58)), 3600);",
-            steps: [include_str!("../../migrations/mysql/0001_ledger.sql")],
-            unlock: Some("DO RELEASE_ALL_LOCKS()"),
+            lock: Some("DO GET_LOCK(CONCAT('grabd:', LEFT(DATABASE(), 58)), 3600)"),
+            // The least that MySQL takes.
+            short_wait: Some("SET SESSION lock_wait_timeout = 1"),
+            files: super::migration_files!("mysql"),
         }
     }
 
@@ -217,7 +218,8 @@ fn statements(op: &Op) -> Vec<String> {
         }
         Op::Insert { table, rows } => return listing(&(sql::insert(table) + " VALUES "), rows, ""),
         Op::Put { table, rows } => {
-            let set = sql::join(&table.names()[table.key..], ", ", |column| format!("{column} = VALUES({column})"));
+            // A table with only a key sets its last column to itself.
+            let set = sql::join(&table.names()[table.key.min(table.columns.len() - 1)..], ", ", |column| format!("{column} = VALUES({column})"));
             return listing(&(sql::insert(table) + " VALUES "), rows, &format!(" ON DUPLICATE KEY UPDATE {set}"));
         }
     };
@@ -268,11 +270,14 @@ fn decode((value, kind): (mysql_async::Value, &Kind)) -> Value {
 }
 
 fn classify(error: mysql_async::Error) -> Error {
+    const DUPLICATE_COLUMN: u16 = 1060;
+    const DUPLICATE_INDEX: u16 = 1061;
     const DUPLICATE_KEY: u16 = 1062;
     const LOCK_WAIT_TIMEOUT: u16 = 1205;
     const CHECK_VIOLATED: u16 = 3819;
     match error {
         mysql_async::Error::Server(error) => match error.code {
+            DUPLICATE_COLUMN | DUPLICATE_INDEX => Error::Exists(error.message),
             DUPLICATE_KEY => Error::Duplicate(error.message),
             LOCK_WAIT_TIMEOUT => Error::Busy(error.message),
             CHECK_VIOLATED => Error::Broken(error.message),

@@ -2,12 +2,15 @@
 //! kind of op is one prepared statement whatever its size.
 
 use std::error::Error as _;
+use std::pin::pin;
 use std::sync::Arc;
+use std::time::Duration;
 
 use async_trait::async_trait;
 use bytes::BytesMut;
 use foldhash::HashMap;
-use tokio::task::JoinHandle;
+use tokio::sync::oneshot;
+use tokio::time::timeout;
 use tokio_postgres::config::SslMode;
 use tokio_postgres::types::{IsNull, ToSql, Type, to_sql_checked};
 use tokio_postgres::{Client, Statement};
@@ -21,6 +24,8 @@ use super::{
 use crate::op::{Op, Rows, Value};
 use crate::schema::{Kind, Table};
 use crate::{Error, Result};
+
+const GOODBYE: Duration = Duration::from_millis(50);
 
 pub struct Postgres {
     config: tokio_postgres::Config,
@@ -58,17 +63,29 @@ impl Postgres {
 impl Connector for Postgres {
     async fn connect(&self) -> Result<Box<dyn Session>> {
         let (client, connection) = self.config.connect(self.tls.clone()).await.map_err(classify)?;
-        // Its errors reach the caller through the client.
-        let driver = tokio::spawn(async move { drop(connection.await) });
-        Ok(Box::new(PostgresSession { client, driver, prepared: HashMap::default() }))
+        let (open, dropped) = oneshot::channel();
+        tokio::spawn(async move {
+            let mut connection = pin!(connection);
+            tokio::select! {
+                // Its errors reach the caller through the client.
+                _ = &mut connection => {}
+                // Time to say goodbye, but not to wait for answers that a frozen server never sends.
+                _ = dropped => drop(timeout(GOODBYE, connection).await),
+            }
+        });
+        Ok(Box::new(PostgresSession { client, _open: open, prepared: HashMap::default() }))
     }
 
     fn migrations(&self) -> Migrations {
         Migrations {
-            // The key is "grabd" in ASCII.
-            lock: "SET LOCAL lock_timeout = 0; SET LOCAL statement_timeout = 0; SELECT pg_advisory_xact_lock(444300616292);",
-            steps: [include_str!("../../migrations/postgres/0001_ledger.sql")],
-            unlock: None,
+            // The key is "grabd" in ASCII. A long wait would hold a snapshot, which the holder's
+            // `CREATE INDEX CONCURRENTLY` would wait for in turn.
+            lock: Some(
+                "BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL lock_timeout = '500ms';
+                SET LOCAL idle_in_transaction_session_timeout = 0; SELECT pg_advisory_xact_lock(444300616292)",
+            ),
+            short_wait: Some("SET LOCAL lock_timeout = '200ms'; SET LOCAL statement_timeout = 0"),
+            files: super::migration_files!("postgres"),
         }
     }
 
@@ -79,16 +96,10 @@ impl Connector for Postgres {
 
 struct PostgresSession {
     client: Client,
-    driver: JoinHandle<()>,
+    /// Dropping it ends the task that drives the connection.
+    _open: oneshot::Sender<()>,
     /// Bounded, since the text of a statement depends only on the shape of its op.
     prepared: HashMap<String, Statement>,
-}
-
-impl Drop for PostgresSession {
-    fn drop(&mut self) {
-        // The driver would otherwise wait for answers that a frozen server never sends.
-        self.driver.abort();
-    }
 }
 
 enum Call<'a> {

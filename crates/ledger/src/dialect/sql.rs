@@ -5,21 +5,25 @@ use std::fmt::Write;
 use crate::op::{Query, Test, Value};
 use crate::schema::{Kind, Table};
 
-/// `bind` gives the text that stands for a value: a placeholder, or a literal.
+/// A scan, up to the number of its limit. `bind` gives the text that stands for a value: a placeholder, or a literal.
 pub fn scan<'a>(query: &'a Query, mut bind: impl FnMut(&'a Value, Kind) -> String) -> String {
     let table = query.table;
     let mut sql = format!("SELECT {} FROM {}", table.names()[..query.width].join(", "), table.name);
     for (index, (column, test)) in query.filters.iter().enumerate() {
         let mut bind = |value| bind(value, table.columns[table.position(column)].1);
         let test = match test {
-            Test::Eq(value) => format!("= {}", bind(value)),
-            Test::Gt(value) => format!("> {}", bind(value)),
-            Test::Ge(value) => format!(">= {}", bind(value)),
-            Test::Lt(value) => format!("< {}", bind(value)),
-            Test::Le(value) => format!("<= {}", bind(value)),
-            Test::In(values) => format!("IN ({})", join(values, ", ", bind)),
+            Test::Eq(value) => format!("{column} = {}", bind(value)),
+            Test::Gt(value) => format!("{column} > {}", bind(value)),
+            Test::Ge(value) => format!("{column} >= {}", bind(value)),
+            Test::Lt(value) => format!("{column} < {}", bind(value)),
+            Test::Le(value) => format!("{column} <= {}", bind(value)),
+            Test::In(values) => format!("{column} IN ({})", join(values, ", ", bind)),
+            Test::Among(values, inside) => {
+                let (list, inside) = (join(values, ", ", bind), u8::from(*inside));
+                format!("CASE WHEN {column} IN ({list}) THEN 1 ELSE 0 END = {inside}")
+            }
         };
-        let _ = write!(sql, " {} {column} {test}", if index == 0 { "WHERE" } else { "AND" });
+        let _ = write!(sql, " {} {test}", if index == 0 { "WHERE" } else { "AND" });
     }
     let direction = if query.descending { " DESC" } else { "" };
     let order = join(query.order_by, ", ", |column| format!("{column}{direction}"));
@@ -38,6 +42,9 @@ pub fn insert(table: &Table) -> String {
 pub fn on_conflict(table: &Table) -> String {
     let names = table.names();
     let (key, rest) = names.split_at(table.key);
+    if rest.is_empty() {
+        return "ON CONFLICT DO NOTHING".into();
+    }
     let set = join(rest, ", ", |column| format!("{column} = excluded.{column}"));
     format!("ON CONFLICT ({}) DO UPDATE SET {set}", key.join(", "))
 }

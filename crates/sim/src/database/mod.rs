@@ -92,6 +92,12 @@ impl MemoryDatabase {
         self.unlocked.notify_waiters();
     }
 
+    /// Writes a row behind every node's back.
+    pub fn put(&self, table: &'static Table, row: Row) {
+        let writes = [(table.name, [(row[..table.key].to_vec(), Some(row))].into())].into();
+        tables::commit(&mut self.state.lock().tables, writes);
+    }
+
     /// A pool's committed rows, in key order.
     pub fn rows<T: Record>(&self, table: &Table, pool: &PoolId) -> Vec<T> {
         let (state, key) = (self.state.lock(), pool.into());
@@ -222,7 +228,7 @@ impl Connector for MemoryDatabase {
     }
 
     fn migrations(&self) -> Migrations {
-        Migrations { lock: SCHEMA_LOCK, steps: [""; SCHEMA_VERSION], unlock: None }
+        Migrations { lock: Some(SCHEMA_LOCK), short_wait: None, files: vec![""; SCHEMA_VERSION] }
     }
 
     fn describe(&self) -> String {

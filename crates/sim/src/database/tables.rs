@@ -72,6 +72,7 @@ fn passes(value: &Value, test: &Test) -> bool {
             Test::Lt(other) => value < other,
             Test::Le(other) => value <= other,
             Test::In(others) => others.contains(value),
+            Test::Among(others, inside) => others.contains(value) == *inside,
         }
 }
 

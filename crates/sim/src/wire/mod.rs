@@ -19,6 +19,7 @@ pub enum Call {
     Commit,
     /// The end of a transaction that had nothing to write.
     Rollback,
+    Heartbeat,
     Claim,
     Apply,
     Rebuild,
@@ -119,7 +120,7 @@ impl Wire {
         if let Some(at) = state.planned.iter().position(|planned| planned.0 == call) {
             return state.planned.remove(at).1;
         }
-        let odds = if call == Call::Other { 12 } else { 2 };
+        let odds = if matches!(call, Call::Other | Call::Heartbeat) { 12 } else { 2 };
         if now >= state.flaky_until || state.rng.u8(..odds) > 0 {
             return Fate::Normal;
         }

@@ -71,6 +71,8 @@ impl Session for NearEnd {
         let call = ops.iter().find_map(|op| match op {
             Op::Lock { .. } => Some(Call::Lock),
             Op::BeginSnapshot => Some(Call::Other),
+            // A heartbeat, or a rehearsal of writes.
+            Op::Put { .. } if matches!(ops[0], Op::Begin) => Some(Call::Heartbeat),
             Op::Commit => Some(Call::Commit),
             Op::Rollback => Some(Call::Rollback),
             _ => None,

@@ -32,7 +32,7 @@ struct AuditReport<'a> {
 
 #[derive(Serialize, ToSchema)]
 struct AuditProblem<'a> {
-    /// `double_grant`, `count_mismatch`, `event_mismatch`, `log_gap` or `gate_mismatch`.
+    /// `double_grant`, `count_mismatch`, `event_mismatch`, `log_gap`, `gate_mismatch` or `unreadable`.
     kind: &'a str,
     detail: &'a str,
     #[serde(skip_serializing_if = "none")]

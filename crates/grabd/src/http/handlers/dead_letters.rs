@@ -5,7 +5,7 @@ use std::sync::Arc;
 use axum::extract::{FromRequestParts, State};
 use axum::http::request::Parts;
 use grabd_core::PoolId;
-use grabd_engine::ledger::{self, Letter};
+use grabd_engine::Letter;
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 use uuid::Uuid;
@@ -43,8 +43,8 @@ pub struct DeadLetter<'a> {
     seq: Option<u64>,
 }
 
-impl<'a> From<&'a ledger::DeadLetter> for DeadLetter<'a> {
-    fn from(dead: &'a ledger::DeadLetter) -> Self {
+impl<'a> From<&'a grabd_engine::DeadLetter> for DeadLetter<'a> {
+    fn from(dead: &'a grabd_engine::DeadLetter) -> Self {
         let bare = |kind, body| Self {
             id: dead.id,
             kind,
@@ -103,7 +103,7 @@ pub struct Filter {
 }
 
 /// The dead letter that the path names.
-pub struct NamedLetter(ledger::DeadLetter);
+pub struct NamedLetter(grabd_engine::DeadLetter);
 
 impl FromRequestParts<Arc<App>> for NamedLetter {
     type Rejection = Problem;

@@ -163,7 +163,11 @@ async fn verify(
         // Twice its life, in case this node's clock and the database's differ.
         Some(Ok(nonce)) => match app
             .engine
-            .spend_token(&nonce, app.engine.now().plus_ms(2 * captcha::LIFETIME.as_millis() as u64))
+            .spend_token(
+                &nonce,
+                &app.engine.new_claim_id().to_string(),
+                app.engine.now().plus_ms(2 * captcha::LIFETIME.as_millis() as u64),
+            )
             .await?
         {
             true => return Ok(()),

@@ -2,7 +2,6 @@
 
 use grabd_core::{ClaimAction, WorkerPatch};
 use grabd_gate::{Answer, Attempt, ClaimCall, Entry, Gate};
-use grabd_ledger::op::Op;
 use grabd_ledger::schema::{DEAD_LETTERS, WORKERS};
 use grabd_ledger::{DeadLetter, row};
 use grabd_sim::gate::Replica;
@@ -157,8 +156,7 @@ fn dead_letters(world: &World) -> usize {
 #[tokio::test(start_paused = true)]
 async fn only_an_entry_that_can_never_be_processed_becomes_a_dead_letter() {
     let (world, [node]) = start(Setup::Gated, &[put_pool("{}"), publish("o", 4, "{}")]).await;
-    let rows = vec![row!["p", "unreadable", "{"]];
-    node.engine.ledger().writers.write([Op::Put { table: &WORKERS, rows }]).await.unwrap();
+    world.database.put(&WORKERS, row!["p", "unreadable", "{"]);
     node.sql.cut(10_000);
     plant(&world, 1, "garbled", "1:{").await;
     plant(&world, 2, "newer", "2:{}").await;

@@ -1,4 +1,5 @@
-use grabd_core::{Book, ClaimStatus, Command, Outcome, Request, limits};
+use grabd_core::limits::Bounds;
+use grabd_core::{Book, ClaimStatus, Command, Outcome, Request};
 use grabd_ledger::{Batch, ClaimFilter, Error};
 use grabd_sim::say::*;
 
@@ -20,7 +21,7 @@ pub async fn slots_and_seats_change_hands_within_one_transaction(store: Store) {
     assert_eq!(words(&ledger, &refill).await, "confirmed confirmed taken");
 
     let held = ClaimFilter { statuses: vec![ClaimStatus::Confirmed], ..Default::default() };
-    let claims = ledger.readers.claims(&id("p"), &held, None, 10).await.unwrap();
+    let claims = ledger.claims(&id("p"), &held, None, 10).await.unwrap();
     let holders: Vec<_> = claims.iter().map(|it| (it.worker.as_str(), it.slot.unwrap())).collect();
     assert_eq!(holders, [("g", 1), ("f", 0), ("c", 2)]);
     let seen = run(&ledger, "p", &[Command::Look(id("o"))]).await.remove(0);
@@ -35,13 +36,16 @@ pub async fn pools_share_a_transaction_and_nothing_else(store: Store) {
     }
     let race = [grab(1, "o", "a"), grab(2, "o", "b")];
     let pools = execute(&ledger, &[("q", &race), ("p", &race)]).await.unwrap().pools;
-    let [Some(q), Some(p)] = &pools[..] else { panic!("{pools:?}") };
+    let [Ok(q), Ok(p)] = &pools[..] else { panic!("{pools:?}") };
     assert_eq!([&p.verdicts[1], &q.verdicts[1]].map(word), ["taken", "confirmed"]);
     let (p, q) = (p.commit.clone().unwrap(), q.commit.clone().unwrap());
     assert_ne!(p.event_id(&p.events[0]), q.event_id(&q.events[0]));
-    let heads = ledger.upkeep.heads().await.unwrap();
-    assert_eq!(heads.pools, [(id("p"), p.to), (id("q"), q.to)]);
-    assert_eq!(ledger.readers.commits(&id("q"), 3, 10).await.unwrap(), [q]);
+    let heads = ledger.heads().await.unwrap();
+    assert_eq!(
+        Vec::from_iter(heads.into_iter().map(|it| (it.pool, it.position))),
+        [(id("p"), p.to), (id("q"), q.to)]
+    );
+    assert_eq!(ledger.commits(&id("q"), 3, 10).await.unwrap(), [q]);
     assert_eq!(word(&run(&ledger, "r", &race).await[0]), "not_found");
 }
 
@@ -51,9 +55,15 @@ pub async fn a_writer_gets_the_commits_that_it_missed(store: Store) {
     run(&ledger, "p", &[grab(1, "o", "a"), grab(2, "o", "b")]).await;
     run(&ledger, "p", &[grab(3, "o", "c")]).await;
     let (pool, request) = (id("p"), Request::from(grab(4, "o", "d")));
-    let batch =
-        Batch { pool: &pool, requests: vec![&request], known: Some(2), recalled: Book::default() };
-    let decided = ledger.execute(vec![batch], context()).await.unwrap().pools.remove(0).unwrap();
+    let batch = Batch {
+        pool: &pool,
+        requests: vec![&request],
+        known: Some(2),
+        most_missed: 100,
+        recalled: Book::default(),
+    };
+    let decided =
+        ledger.execute(vec![batch], context(), |_, _| true).await.unwrap().pools.remove(0).unwrap();
     let chain: Vec<_> = decided.missed.iter().chain(&decided.commit).collect();
     let spans: Vec<_> = chain.iter().map(|it| (it.from.seq, it.to.seq)).collect();
     assert_eq!(spans, [(2, 4), (4, 5), (5, 6)]);
@@ -63,41 +73,47 @@ pub async fn a_writer_gets_the_commits_that_it_missed(store: Store) {
 pub async fn recalled_rows_count_only_while_the_pool_has_not_moved(store: Store) {
     let (ledger, pool) = (store.migrated().await, id("p"));
     run(&ledger, "p", &[put_pool("{}"), publish("o", 1, "{}")]).await;
-    let order = ledger.readers.orders_by_id(&pool, &[id("o")]).await.unwrap().pop();
-    let early = ledger.readers.pool(&pool).await.unwrap();
+    let order = ledger.orders_by_id(&pool, &[id("o")]).await.unwrap().pop();
+    let early = ledger.pool(&pool).await.unwrap();
     let recalling = async |at, claim, worker| {
         let request = Request::from(grab(claim, "o", worker));
         let mut recalled = Book { pool: at, ..Book::default() };
         recalled.orders.insert(id("o"), order.clone());
         recalled.claims.insert(claim_id(claim), None);
-        let batch = Batch { pool: &pool, requests: vec![&request], known: None, recalled };
-        let committed = ledger.execute(vec![batch], context()).await;
+        let batch = Batch {
+            pool: &pool,
+            requests: vec![&request],
+            known: None,
+            most_missed: 100,
+            recalled,
+        };
+        let committed = ledger.execute(vec![batch], context(), |_, _| true).await;
         committed.map(|mut it| word(&it.pools.remove(0).unwrap().verdicts[0]))
     };
     assert_eq!(recalling(early.clone(), 1, "a").await.unwrap(), "confirmed");
     assert_eq!(recalling(early, 2, "b").await.unwrap(), "taken");
 
     // Rows that are wrong for their position are believed, so the schema must stop them.
-    let (before, now) = (dump(&ledger).await, ledger.readers.pool(&pool).await.unwrap());
+    let (before, now) = (dump(&ledger).await, ledger.pool(&pool).await.unwrap());
     assert!(matches!(recalling(now, 3, "c").await, Err(Error::Busy(_))));
     assert_eq!(dump(&ledger).await, before);
 }
 
 pub async fn a_large_sale_is_cancelled_in_batches(store: Store) {
     let ledger = store.migrated().await;
-    let holders = 2 * limits::SWEEP as u64 + 1;
+    let holders = 2 * Bounds::default().sweep as u64 + 1;
     let grabs: Vec<_> = (0..holders).map(|n| grab(n, "o", &format!("w{n}"))).collect();
     run(&ledger, "p", &[put_pool("{}"), publish("o", 1_000_000, "{}")]).await;
     run(&ledger, "p", &grabs).await;
     let mut held = Vec::new();
     for command in [cancel("o"), Command::TickOrder(id("o")), Command::TickOrder(id("o"))] {
         run(&ledger, "p", &[command]).await;
-        let order = ledger.readers.orders_by_id(&id("p"), &[id("o")]).await.unwrap().remove(0);
-        let due = ledger.upkeep.due(ledger.upkeep.now().await.unwrap(), 10).await.unwrap();
-        held.push((order.state.held as usize, due.orders.len()));
+        let order = ledger.orders_by_id(&id("p"), &[id("o")]).await.unwrap().remove(0);
+        let due = ledger.due_by(ledger.now().await).await;
+        held.push((order.state.held as usize, due.len()));
     }
-    assert_eq!(held, [(limits::SWEEP + 1, 1), (1, 1), (0, 0)]);
-    let workers = ledger.readers.workers(&id("p"), None, 1000).await.unwrap();
+    assert_eq!(held, [(Bounds::default().sweep + 1, 1), (1, 1), (0, 0)]);
+    let workers = ledger.workers(&id("p"), None, 1000).await.unwrap();
     assert!(workers.len() as u64 == holders && workers.iter().all(|it| it.active == 0));
 }
 

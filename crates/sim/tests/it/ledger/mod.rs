@@ -6,12 +6,16 @@ mod locks;
 mod reads;
 mod values;
 
+use std::ops::Deref;
 use std::sync::Arc;
 
 use grabd_core::rules::Context;
 use grabd_core::{Command, PoolId, Request, Time, Verdict};
+use grabd_ledger::dialect::{self, Connector};
 use grabd_ledger::op::{Query, Rows};
-use grabd_ledger::{Batch, Committed, Config, Database, Ledger, Result, schema};
+use grabd_ledger::{
+    Batch, Committed, Connections, Database, DueQuery, Ledger, Result, Timer, schema,
+};
 use grabd_sim::clock::Clock;
 use grabd_sim::database::MemoryDatabase;
 use grabd_sim::say;
@@ -24,25 +28,58 @@ pub enum Store {
     Server(String),
 }
 
+/// What one node has of a store, and connections that bypass the ledger's operations.
+pub struct Node {
+    ledger: Ledger,
+    raw: Connections,
+}
+
+impl Deref for Node {
+    type Target = Ledger;
+
+    fn deref(&self) -> &Ledger {
+        &self.ledger
+    }
+}
+
+impl Node {
+    fn over(connector: Arc<dyn Connector>) -> Self {
+        Self { ledger: Ledger::over(connector.clone(), 4, 4), raw: Connections::new(connector, 4) }
+    }
+
+    async fn due_by(&self, now: Time) -> Vec<Timer> {
+        let query =
+            DueQuery { from: None, now, pools: vec![], inside: false, holds: true, limit: 9 };
+        self.due(&query).await.unwrap().timers.into_iter().map(|it| it.2).collect()
+    }
+
+    async fn now(&self) -> Time {
+        self.poll_heads().await.unwrap().now
+    }
+}
+
 impl Store {
-    /// What one node has of it.
-    fn open(&self) -> Ledger {
+    fn connector(&self) -> Arc<dyn Connector> {
         let database = match self {
-            Self::Memory(database) => return Ledger::over(Arc::new(database.clone()), 4, 4),
+            Self::Memory(database) => return Arc::new(database.clone()),
             Self::Sqlite(folder) => Database::Sqlite(folder.path().join("ledger.db")),
             Self::Server(url) => Database::Url(url.clone()),
         };
-        Ledger::open(&Config::new(database)).unwrap()
+        dialect::connector(&database).unwrap()
     }
 
-    async fn migrated(&self) -> Ledger {
+    fn open(&self) -> Node {
+        Node::over(self.connector())
+    }
+
+    async fn migrated(&self) -> Node {
         let ledger = self.open();
         ledger.migrate().await.unwrap();
         ledger
     }
 }
 
-async fn execute(ledger: &Ledger, pools: &[(&str, &[Command])]) -> Result<Committed> {
+async fn execute(ledger: &Node, pools: &[(&str, &[Command])]) -> Result<Committed> {
     let requests = |commands: &[Command]| commands.iter().cloned().map(Request::from).collect();
     let pools: Vec<(PoolId, Vec<Request>)> =
         pools.iter().map(|(pool, commands)| (say::id(pool), requests(commands))).collect();
@@ -52,32 +89,39 @@ async fn execute(ledger: &Ledger, pools: &[(&str, &[Command])]) -> Result<Commit
             pool,
             requests: requests.iter().collect(),
             known: None,
+            most_missed: 100,
             recalled: Default::default(),
         })
         .collect();
-    ledger.execute(batches, context()).await
+    ledger.execute(batches, context(), |_, _| true).await
 }
 
 fn context() -> Context {
-    Context { now: Time(0), mark: fastrand::i64(..), entropy: [7; 32], grace: false }
+    Context {
+        now: Time(0),
+        mark: fastrand::i64(..),
+        entropy: [7; 32],
+        grace: false,
+        bounds: Default::default(),
+    }
 }
 
-async fn run(ledger: &Ledger, pool: &str, commands: &[Command]) -> Vec<Verdict> {
+async fn run(ledger: &Node, pool: &str, commands: &[Command]) -> Vec<Verdict> {
     execute(ledger, &[(pool, commands)]).await.unwrap().pools.remove(0).unwrap().verdicts
 }
 
 /// The verdicts in pool `p`, a word each.
-async fn words(ledger: &Ledger, commands: &[Command]) -> String {
+async fn words(ledger: &Node, commands: &[Command]) -> String {
     run(ledger, "p", commands).await.iter().map(say::word).collect::<Vec<_>>().join(" ")
 }
 
 /// Every row of every table.
-async fn dump(ledger: &Ledger) -> Vec<Rows> {
+async fn dump(ledger: &Node) -> Vec<Rows> {
     let scans = schema::TABLES.iter().map(|table| {
         let by: &[&str] = std::slice::from_ref(&table.columns[0].0);
         Query::new(table).first(1_000_000, by)
     });
-    let mut tables = ledger.readers.run(scans.collect()).await.unwrap();
+    let mut tables = ledger.raw.run(scans.collect()).await.unwrap();
     tables.iter_mut().for_each(|rows| rows.sort());
     tables
 }

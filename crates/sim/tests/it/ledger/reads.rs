@@ -1,5 +1,5 @@
 use grabd_core::{ClaimStatus, Command, Location, Order, OrderStatus, Time};
-use grabd_ledger::{BlockedIp, ClaimFilter, Letter};
+use grabd_ledger::{BlockedIp, ClaimFilter, Letter, Timer};
 use grabd_sim::say::*;
 
 use super::{Store, run, words};
@@ -17,11 +17,11 @@ pub async fn lists_filter_sort_and_page(store: Store) {
     let grabs = [grab(1, "z", "a"), grab(2, "y", "a"), grab(3, "y", "b"), grab(4, "y", "c")];
     run(&ledger, "p", &grabs).await;
     run(&ledger, "p", &[release(3), cancel("x")]).await;
-    let read = &ledger.readers;
+    let read = &ledger;
 
-    assert_eq!(names(read.orders(&pool, &[Open], None, 9).await.unwrap()), "wy");
+    assert_eq!(names(read.list_orders(&pool, &[Open], None, 9).await.unwrap()), "wy");
     assert_eq!(
-        names(read.orders(&pool, &[Open, Taken, Cancelled], Some(5), 2).await.unwrap()),
+        names(read.list_orders(&pool, &[Open, Taken, Cancelled], Some(5), 2).await.unwrap()),
         "xy"
     );
     assert_eq!(names(read.live_orders(&pool, Some(&id("w")), 9).await.unwrap()), "yz");
@@ -52,7 +52,7 @@ pub async fn lists_filter_sort_and_page(store: Store) {
 
 pub async fn timers_and_cells_are_found_by_their_indexes(store: Store) {
     let (ledger, pool) = (store.migrated().await, id("p"));
-    let now = ledger.upkeep.now().await.unwrap();
+    let now = ledger.now().await;
     let hour = 3_600_000;
     let placed = |lng: f64, hours: u64| {
         let expires_at = now.plus_ms(hours * hour).0;
@@ -66,12 +66,13 @@ pub async fn timers_and_cells_are_found_by_their_indexes(store: Store) {
     ];
     assert_eq!(words(&ledger, &commands).await, "ok ok ok confirmed");
     for (hours, orders, claims) in [(0, "", 0), (2, "", 1), (3, "f", 1), (4, "fn", 1)] {
-        let due = ledger.upkeep.due(now.plus_ms(hours * hour), 9).await.unwrap();
-        let found: String = due.orders.iter().map(|it| it.1.as_str()).collect();
-        assert_eq!((&*found, due.claims.len()), (orders, claims), "after {hours} hours");
+        let due = ledger.due_by(now.plus_ms(hours * hour)).await;
+        let orders = orders.chars().map(|order| Timer::Order(id(&order.to_string())));
+        let holds = (claims > 0).then_some(Timer::Hold(claim_id(1)));
+        assert_eq!(due, Vec::from_iter(orders.chain(holds)), "after {hours} hours");
     }
     let cells = Location { lat: 31.2, lng: 121.5 }.cover(1000.0);
-    let near = ledger.readers.orders_in_cells(&pool, &[OrderStatus::Open], &cells, 9).await;
+    let near = ledger.list_orders_in_cells(&pool, &[OrderStatus::Open], &cells, 9).await;
     assert_eq!(names(near.unwrap()), "n");
 }
 
@@ -81,7 +82,7 @@ pub async fn dead_letters_blocks_and_tokens_are_kept(store: Store) {
     let (claim, order, worker) = (claim_id(1), id("o"), id("a"));
     let dead_letter = Command::DeadLetter { claim, order, worker, entry: entry.clone(), error };
     assert_eq!(words(&ledger, &[put_pool("{}"), dead_letter]).await, "ok rejected");
-    let any = &ledger.upkeep;
+    let any = &ledger;
     let letter = any.dead_letter(claim.0).await.unwrap().unwrap();
     assert_eq!(letter.letter, Letter::Grab { order: id("o"), worker: id("a"), entry });
     assert_eq!(any.dead_letters(None, None, 9).await.unwrap(), std::slice::from_ref(&letter));
@@ -97,9 +98,13 @@ pub async fn dead_letters_blocks_and_tokens_are_kept(store: Store) {
     any.unblock_ip(&block.cidr).await.unwrap();
     assert_eq!(any.blocked_ips(None, 9).await.unwrap(), []);
 
-    for (token, first) in [("t", true), ("T", true), ("t", false)] {
-        assert_eq!(any.spend_token(token, Time(5)).await, Ok(first));
+    for (token, purpose, usable) in
+        [("t", "o", true), ("T", "o", true), ("t", "p", false), ("t", "o", true)]
+    {
+        assert_eq!(any.spend_token(token, purpose, Time(5)).await, Ok(usable));
     }
+    any.close_token("t", "o").await.unwrap();
+    assert_eq!(any.spend_token("t", "o", Time(5)).await, Ok(false));
     assert_eq!(any.forget_tokens(Time(5), 9).await, Ok(0));
-    assert_eq!(any.forget_tokens(Time(6), 9).await, Ok(2));
+    assert_eq!(any.forget_tokens(Time(6), 9).await, Ok(3));
 }

@@ -38,10 +38,10 @@ pub async fn ids_are_compared_and_sorted_byte_for_byte(store: Store) {
     ids.sort_unstable();
     let mut after = None;
     for expected in &ids {
-        let next = ledger.readers.workers(&id("p"), after.as_ref(), 1).await.unwrap().remove(0).id;
+        let next = ledger.workers(&id("p"), after.as_ref(), 1).await.unwrap().remove(0).id;
         assert_eq!(after.insert(next).as_str(), *expected);
     }
-    assert_eq!(ledger.readers.pools(None, 99).await.unwrap().len(), count + 1);
+    assert_eq!(ledger.list_pools(None, 99).await.unwrap().len(), count + 1);
 }
 
 pub async fn data_comes_back_with_the_same_values(store: Store) {
@@ -87,7 +87,7 @@ pub async fn the_largest_publishes_fit(store: Store) {
             }));
         }
     }
-    let commits = ledger.readers.commits(&id("p"), 1, 2000).await.unwrap();
+    let commits = ledger.commits(&id("p"), 1, 2000).await.unwrap();
     assert_eq!(commits.iter().map(|it| it.events.len()).collect::<Vec<_>>(), [1000, 127, 31]);
 }
 
@@ -97,8 +97,8 @@ pub async fn extreme_integers_and_nulls_survive(store: Store) {
         row!["a", i64::MIN, "", i64::MAX],
         vec!["b".into(), Value::Null, Value::Null, (-1_i64).into()],
     ];
-    ledger.writers.write([Op::Put { table: &BLOCKED_IPS, rows: rows.clone() }]).await.unwrap();
-    let get = |keys| ledger.readers.run_one(Op::Get { index: &BLOCKED_IP, keys });
+    ledger.raw.write([Op::Put { table: &BLOCKED_IPS, rows: rows.clone() }]).await.unwrap();
+    let get = |keys| ledger.raw.run_one(Op::Get { index: &BLOCKED_IP, keys });
     let mut found = get(vec![row!["b"], row!["c"], row!["a"]]).await.unwrap();
     found.sort();
     assert_eq!(found, rows);

@@ -43,8 +43,7 @@ fn promotion_passes_over_the_capped_the_blocked_and_the_ineligible_who_keep_thei
         release a o           => released  released:a confirmed:last
         release last o        => released  released:last
         tick 200              =>
-        complete capped other => completed  completed:capped order.completed
-        tick 200              => confirmed:capped
+        complete capped other => completed  completed:capped order.completed confirmed:capped
         "#,
     );
 }

@@ -184,10 +184,10 @@ fn a_bulk_publish_is_all_or_none() {
 fn a_transaction_and_a_cancel_are_bounded_and_the_cancel_takes_effect_at_once() {
     let mut desk = table("pool\npublish o 1000000");
     let grabs: Vec<Request> = (0..2500).map(|n| grab(n, "o", &format!("w{n}")).into()).collect();
-    assert_eq!(desk.transact(&grabs).len(), limits::EVENTS_PER_COMMIT);
+    assert_eq!(desk.transact(&grabs).len(), desk.bounds.events);
     let seq = desk.seq();
     desk.run(cancel("o")).unwrap();
-    assert_eq!(desk.seq() - seq, 1 + limits::SWEEP as u64);
+    assert_eq!(desk.seq() - seq, 1 + desk.bounds.sweep as u64);
     assert_eq!(word(&desk.run(act(claim_id(1999), ClaimAction::Complete))), "claim_ended");
     assert_eq!(word(&desk.run(grab(9999, "o", "w1998"))), "cancelled");
     desk.fire_timers();

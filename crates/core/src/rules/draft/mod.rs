@@ -1,15 +1,21 @@
 //! A book with a transaction's changes laid over it. It holds no rule.
 
+mod changes;
+mod free_slots;
+mod skips;
+
+use std::collections::BTreeMap;
 use std::hash::Hash;
 use std::sync::Arc;
 
 use foldhash::HashMap;
 
+use self::free_slots::FreeList;
 use super::Context;
 use crate::{
-    Book, Cause, Changes, Claim, ClaimId, Commit, Content, DrawRecord, Event, EventKind, Invalid,
-    Need, Order, OrderId, Pool, PoolId, Position, Refusal, Return, Row, Settings, Thing, Time,
-    Worker, WorkerId,
+    Book, Cause, Claim, ClaimId, Content, DrawRecord, Event, EventKind, Invalid, Need, Order,
+    OrderId, Pool, PoolId, Position, Refusal, Return, Review, Settings, Skip, Thing, Time, Worker,
+    WorkerId, limits,
 };
 
 /// Why a command ends early.
@@ -34,13 +40,6 @@ impl From<Invalid> for Stop {
 
 pub(super) type Step<T = ()> = Result<T, Stop>;
 
-#[derive(Default)]
-struct FreeList {
-    /// How many of the loaded numbers were reused.
-    reused: usize,
-    freed: Vec<u32>,
-}
-
 pub(super) struct Draft<'a> {
     pub id: &'a PoolId,
     pub book: &'a Book,
@@ -55,6 +54,8 @@ pub(super) struct Draft<'a> {
     pub cause: Cause,
     pub draw: Option<Arc<DrawRecord>>,
     pub dead_letters: Vec<(Claim, String, String)>,
+    /// Workers whom the present command has taken below their caps.
+    pub freed_workers: Vec<WorkerId>,
     orders: HashMap<OrderId, Order>,
     claims: HashMap<ClaimId, Claim>,
     workers: HashMap<WorkerId, Worker>,
@@ -62,6 +63,8 @@ pub(super) struct Draft<'a> {
     returns: HashMap<Return, ClaimId>,
     contents: HashMap<u64, (OrderId, Arc<Content>)>,
     free_lists: HashMap<OrderId, FreeList>,
+    skips: BTreeMap<u64, Option<Skip>>,
+    reviews: BTreeMap<Review, bool>,
 }
 
 /// A loaded row, or a note that it is needed.
@@ -84,7 +87,7 @@ impl<'a> Draft<'a> {
             id,
             book,
             context,
-            now: pool.map_or(context.now, |pool| pool.at.max(context.now)),
+            now: pool.map_or(context.now, |pool| limits::steady_time(pool.at, context.now)),
             settings: pool.map(|pool| pool.settings.clone()).unwrap_or_default(),
             rev: pool.map_or(0, |pool| pool.rev),
             needs: Vec::new(),
@@ -99,6 +102,9 @@ impl<'a> Draft<'a> {
             returns: HashMap::default(),
             contents: HashMap::default(),
             free_lists: HashMap::default(),
+            freed_workers: Vec::new(),
+            skips: BTreeMap::new(),
+            reviews: BTreeMap::new(),
         }
     }
 
@@ -117,6 +123,11 @@ impl<'a> Draft<'a> {
         };
         let settings = self.settings.clone();
         Pool { id: self.id.clone(), position, at: self.now, rev: self.rev, settings }
+    }
+
+    /// Whether the transaction has events enough, and should start no further work.
+    pub fn is_full(&self) -> bool {
+        self.events.len() >= self.context.bounds.events
     }
 
     pub fn require_pool(&self) -> Step {
@@ -258,65 +269,4 @@ impl<'a> Draft<'a> {
         claims.sort_unstable_by_key(|claim| claim.id);
         Ok(claims)
     }
-
-    pub fn pop_free_slot(&mut self, order: &OrderId) -> Step<u32> {
-        let list = self.free_lists.entry(order.clone()).or_default();
-        if let Some(slot) = list.freed.pop() {
-            return Ok(slot);
-        }
-        let (asked, found) = match self.book.free_slots.get(order) {
-            Some((asked, found)) => (*asked, found.as_slice()),
-            None => (0, [].as_slice()),
-        };
-        if let Some(slot) = found.get(list.reused) {
-            list.reused += 1;
-            return Ok(*slot);
-        }
-        if found.len() < asked {
-            return Err(Stop::Corrupt("an order's free list is short"));
-        }
-        self.needs.push(Need::FreeSlots(order.clone(), (asked * 16).max(64)));
-        Err(Stop::Unloaded)
-    }
-
-    pub fn push_free_slot(&mut self, order: &OrderId, slot: u32) {
-        self.free_lists.entry(order.clone()).or_default().freed.push(slot);
-    }
-
-    pub fn finish(self) -> Changes {
-        let (book, from, pool) = (self.book, self.start(), self.pool());
-        let mut changes = Changes {
-            orders: rows(self.orders, &book.orders),
-            claims: rows(self.claims, &book.claims),
-            workers: rows(self.workers, &book.workers),
-            returns: sorted(self.returns),
-            dead_letters: self.dead_letters,
-            ..Changes::default()
-        };
-        for (rev, (order, content)) in sorted(self.contents) {
-            changes.contents.push((order, rev, content));
-        }
-        for (order, list) in sorted(self.free_lists) {
-            let found = book.free_slots.get(&order).into_iter().flat_map(|(_, found)| found);
-            changes.reused_slots.extend(found.take(list.reused).map(|slot| (order.clone(), *slot)));
-            changes.freed_slots.extend(list.freed.iter().map(|slot| (order.clone(), *slot)));
-        }
-        if !self.events.is_empty() {
-            changes.commit =
-                Some(Commit { from, to: pool.position, at: self.now, events: self.events });
-            changes.pool = Some(Row { value: pool, new: book.pool.is_none() });
-        }
-        changes
-    }
-}
-
-fn sorted<K: Ord, V>(map: HashMap<K, V>) -> Vec<(K, V)> {
-    let mut pairs: Vec<_> = map.into_iter().collect();
-    pairs.sort_unstable_by(|a, b| a.0.cmp(&b.0));
-    pairs
-}
-
-fn rows<K: Ord + Hash, V>(changed: HashMap<K, V>, loaded: &HashMap<K, Option<V>>) -> Vec<Row<V>> {
-    let row = |(key, value)| Row { value, new: !matches!(loaded.get(&key), Some(Some(_))) };
-    sorted(changed).into_iter().map(row).collect()
 }

@@ -1,16 +1,14 @@
-//! Work on the ledger that no command asks for: retention and backups.
-
-use std::path::Path;
+//! Removing old events and ended orders, a short transaction at a time.
 
 use grabd_core::{Ending, Order, OrderStatus, PoolId, Time};
 
 use crate::op::{Op, Query, Rows, Test};
 use crate::record::{self, Record};
 use crate::schema::{self, CLAIMS, CURSOR, EVENTS, FREE_SLOTS, ORDERS, RETURNS, REVISIONS, Table};
-use crate::{Connections, Error, Result, row};
+use crate::{Ledger, Result, log, row};
 
 /// The stage of an order whose rows are being removed, which no list asks for.
-pub const PRUNING: &str = "pruning";
+pub(crate) const PRUNING: &str = "pruning";
 
 const COMMITS_PER_STEP: usize = 100;
 const ORDERS_PER_STEP: usize = 50;
@@ -18,7 +16,32 @@ const ORDERS_PER_STEP: usize = 50;
 const ROWS_PER_STEP: usize = 200;
 static PARTS: [&Table; 4] = [&CLAIMS, &RETURNS, &FREE_SLOTS, &REVISIONS];
 
-impl Connections {
+/// How far the pruning of one pool's orders has got.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Pruning {
+    /// An index into the stages of ended orders.
+    stage: usize,
+    /// The event that published the last order that was looked at.
+    after: u64,
+}
+
+impl Ledger {
+    /// Removes a batch of rows of ended orders that have no live claim, and whose every event is
+    /// gone. Gives where to go on from, if anywhere.
+    pub async fn prune_orders(
+        &self,
+        pool: &PoolId,
+        Pruning { stage, after }: Pruning,
+        horizon: Time,
+    ) -> Result<Option<Pruning>> {
+        let ended = [OrderStatus::Completed, OrderStatus::Cancelled, OrderStatus::Expired];
+        let name = ended.get(stage).map_or(PRUNING, |stage| stage.as_str());
+        Ok(match self.prune_stage(pool, name, after, horizon).await? {
+            Some(after) => Some(Pruning { stage, after }),
+            None => (name != PRUNING).then_some(Pruning { stage: stage + 1, after: 0 }),
+        })
+    }
+
     /// Removes a batch of the oldest events from before `horizon` that all these sinks have
     /// delivered. False when there were none.
     pub async fn prune_events(
@@ -31,17 +54,17 @@ impl Connections {
             index: &CURSOR,
             keys: sinks.iter().map(|sink| row![pool, sink.as_str()]).collect(),
         };
-        let oldest = Query::in_pool(&EVENTS, pool).columns(EVENTS.position("at") + 1);
+        let oldest = Query::in_pool(&EVENTS, pool).through("at");
         let answers =
-            self.run(vec![cursors, oldest.first(COMMITS_PER_STEP, &["first_seq"])]).await?;
+            self.readers.run(vec![cursors, oldest.first(COMMITS_PER_STEP, &["first_seq"])]).await?;
         let mut delivered = if answers[0].len() < sinks.len() { 0 } else { i64::MAX };
         for cursor in &answers[0] {
-            delivered = delivered.min(cursor[schema::CURSORS.position("seq")].int()?);
+            delivered = delivered.min(schema::CURSORS.cells(cursor).get("seq").int()?);
         }
         let mut keys = Rows::new();
         for commit in &answers[1] {
-            if commit[EVENTS.position("last_seq")].int()? > delivered
-                || commit[EVENTS.position("at")].int()? >= horizon.0
+            if EVENTS.cells(commit).get("last_seq").int()? > delivered
+                || EVENTS.cells(commit).get("at").int()? >= horizon.0
             {
                 break;
             }
@@ -50,26 +73,24 @@ impl Connections {
         if keys.is_empty() {
             return Ok(false);
         }
-        self.write([Op::Delete { table: &EVENTS, keys }]).await.map(|()| true)
+        self.readers.write([Op::Delete { table: &EVENTS, keys }]).await.map(|()| true)
     }
 
-    /// Removes a batch of rows of the orders in this stage that were published after event `after`,
-    /// have no live claim, and whose every event is gone. Gives where to go on from, if anywhere.
-    pub async fn prune_orders(
+    /// The same, for the orders in one stage that were published after event `after`.
+    async fn prune_stage(
         &self,
         pool: &PoolId,
         stage: &str,
         after: u64,
         horizon: Time,
     ) -> Result<Option<u64>> {
-        let oldest = Query::in_pool(&EVENTS, pool).columns(2).first(1, &["first_seq"]);
-        let kept_from =
-            self.run_one(oldest).await?.first().map_or(Ok(u64::MAX), |row| row[1].count())?;
+        let oldest = self.readers.run_one(log::first_after(pool, 0)).await?;
+        let kept_from = log::start(&oldest)?.map_or(u64::MAX, |start| start.seq + 1);
         let candidates = Query::in_pool(&ORDERS, pool)
             .is("stage", stage)
             .test("born", Test::Gt, Some(after))
             .test("born", Test::Lt, Some(kept_from));
-        let rows = self.run_one(candidates.first(ORDERS_PER_STEP, &["born"])).await?;
+        let rows = self.readers.run_one(candidates.first(ORDERS_PER_STEP, &["born"])).await?;
         let Some(last) = rows.last() else { return Ok(None) };
         let last = Order::decode(last)?.state.born;
         let keys: Rows = prunable(&rows, kept_from, horizon)?
@@ -80,15 +101,17 @@ impl Connections {
             return Ok(Some(last));
         }
 
-        // Judged again under the pool's lock, since a command may just have reopened one.
-        let mut lease = self.lease().await?;
+        // Judged again under the pool's lock, since a command may just have reopened one, or a
+        // newer node have raised the pool's format.
+        let mut lease = self.readers.lease().await?;
         let lock = Op::Lock { table: &schema::POOLS, keys: vec![row![pool]], wait: true };
         let answers =
             lease.run(vec![Op::Begin, lock, Op::Get { index: &schema::ORDER, keys }]).await?;
+        log::position(&answers[1])?;
         let orders = prunable(&answers[2], kept_from, horizon)?;
         let part = |order: &Order, table: &'static Table| {
             let query = Query::in_pool(table, pool).is("order_id", &order.state.id);
-            query.columns(table.key).first(ROWS_PER_STEP, &["order_id"])
+            query.through(table.columns[table.key - 1].0).first(ROWS_PER_STEP, &["order_id"])
         };
         let scans = orders.iter().flat_map(|order| PARTS.map(|table| part(order, table)));
         let mut found = lease.run(scans.collect()).await?.into_iter();
@@ -124,36 +147,18 @@ impl Connections {
     }
 }
 
-/// The stages to prune, in order.
-pub fn ended_stages() -> [&'static str; 4] {
-    [
-        OrderStatus::Completed.as_str(),
-        OrderStatus::Cancelled.as_str(),
-        OrderStatus::Expired.as_str(),
-        PRUNING,
-    ]
-}
-
 fn prunable(rows: &Rows, kept_from: u64, horizon: Time) -> Result<Vec<Order>> {
     let mut orders = Vec::new();
     for row in rows {
         let order = Order::decode(row)?;
         let state = &order.state;
         let is_over = state.ending.is_some() && state.seated() == state.completed;
-        if is_over && state.seq < kept_from && row[ORDERS.position("changed_at")].int()? < horizon.0
+        if is_over
+            && state.seq < kept_from
+            && ORDERS.cells(row).get("changed_at").int()? < horizon.0
         {
             orders.push(order);
         }
     }
     Ok(orders)
-}
-
-/// Copies one moment of a SQLite ledger into an empty or missing file, while a server writes to it.
-pub fn back_up(ledger: &Path, to: &Path) -> Result<()> {
-    let failed = |why: rusqlite::Error| Error::Unavailable(why.to_string());
-    let to = to.to_str().ok_or_else(|| Error::Setup("the copy's path is not UTF-8".into()))?;
-    let connection =
-        rusqlite::Connection::open_with_flags(ledger, rusqlite::OpenFlags::SQLITE_OPEN_READ_WRITE)
-            .map_err(failed)?;
-    connection.execute("VACUUM INTO ?", [to]).map(drop).map_err(failed)
 }

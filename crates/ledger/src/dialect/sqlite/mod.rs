@@ -1,15 +1,18 @@
 //! SQLite. A round of ops runs on one blocking thread, with no hop between statements.
 
+mod guard;
+
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 use async_trait::async_trait;
 use rusqlite::types::{Assign, ValueRef};
-use rusqlite::{Connection, ErrorCode, ToSql, ffi, params_from_iter};
+use rusqlite::{Connection, ErrorCode, OpenFlags, ToSql, ffi, params_from_iter};
 use tokio::sync::{Mutex, OwnedMutexGuard};
 use tokio::task::spawn_blocking;
 
+use self::guard::Guard;
 use super::{Connector, LOCK_WAIT_S, Migrations, Session, sql};
 use crate::op::{Op, Row, Rows, Value};
 use crate::{Error, Result};
@@ -20,42 +23,71 @@ const PRAGMAS: &str =
     PRAGMA wal_autocheckpoint = 8192; PRAGMA journal_size_limit = 67108864;";
 
 pub struct Sqlite {
-    path: PathBuf,
+    file: Arc<Guarded>,
     /// SQLite makes a second writer poll, and a busy first one would starve it. This queue is fair.
     turn: Arc<Mutex<()>>,
 }
 
+/// The file, and its guard once it has been opened.
+struct Guarded {
+    path: PathBuf,
+    guard: parking_lot::Mutex<Option<Guard>>,
+}
+
 impl Sqlite {
     pub fn new(path: &Path) -> Self {
-        Self { path: path.into(), turn: Arc::default() }
+        let file = Guarded { path: path.into(), guard: None.into() };
+        Self { file: file.into(), turn: Arc::default() }
+    }
+}
+
+impl Guarded {
+    fn connect(&self) -> Result<Connection> {
+        let open = || {
+            let connection = Connection::open(&self.path)?;
+            connection.busy_timeout(Duration::from_secs(LOCK_WAIT_S.into()))?;
+            connection.set_prepared_statement_cache_capacity(64);
+            connection.execute_batch(PRAGMAS)?;
+            connection.query_row("PRAGMA schema_version", [], |_| Ok(()))?;
+            Ok(connection)
+        };
+        match &mut *self.guard.lock() {
+            Some(guard) => guard.check()?,
+            none => *none = Some(Guard::new(&self.path, || open().map_err(classify))?),
+        }
+        open().map_err(|error| self.failed(error))
+    }
+
+    fn check(&self) -> Result<()> {
+        self.guard.lock().as_mut().map_or(Ok(()), Guard::check)
+    }
+
+    /// Sorts an error. One that shows damage stops all further writes.
+    fn failed(&self, error: rusqlite::Error) -> Error {
+        let code = error.sqlite_error_code();
+        if matches!(code, Some(ErrorCode::DatabaseCorrupt | ErrorCode::NotADatabase))
+            && let Some(guard) = &mut *self.guard.lock()
+        {
+            guard.damaged(&error.to_string());
+        }
+        self.check().err().unwrap_or_else(|| classify(error))
     }
 }
 
 #[async_trait]
 impl Connector for Sqlite {
     async fn connect(&self) -> Result<Box<dyn Session>> {
-        let path = self.path.clone();
-        let connection = blocking(move || {
-            let connection = Connection::open(path)?;
-            connection.busy_timeout(Duration::from_secs(LOCK_WAIT_S.into()))?;
-            connection.set_prepared_statement_cache_capacity(64);
-            connection.execute_batch(PRAGMAS)?;
-            Ok(connection)
-        });
-        let open = Some(Open { connection: connection.await?, turn: None });
-        Ok(Box::new(SqliteSession { open, turn: self.turn.clone() }))
+        let file = self.file.clone();
+        let open = Some(Open { connection: blocking(move || file.connect()).await?, turn: None });
+        Ok(Box::new(SqliteSession { open, file: self.file.clone(), turn: self.turn.clone() }))
     }
 
     fn migrations(&self) -> Migrations {
-        Migrations {
-            lock: "",
-            steps: [include_str!("../../migrations/sqlite/0001_ledger.sql")],
-            unlock: None,
-        }
+        Migrations { lock: None, short_wait: None, files: super::migration_files!("sqlite") }
     }
 
     fn describe(&self) -> String {
-        format!("SQLite at {}", self.path.display())
+        format!("SQLite at {}", self.file.path.display())
     }
 
     fn is_embedded(&self) -> bool {
@@ -65,6 +97,7 @@ impl Connector for Sqlite {
 
 struct SqliteSession {
     open: Option<Open>,
+    file: Arc<Guarded>,
     turn: Arc<Mutex<()>>,
 }
 
@@ -82,10 +115,14 @@ impl Session for SqliteSession {
         if ops.iter().any(|op| matches!(op, Op::Begin)) {
             open.turn = Some(self.turn.clone().lock_owned().await);
         }
+        let file = self.file.clone();
         let (open, answers) = blocking(move || {
-            let answers =
-                ops.iter().map(|op| run(&open.connection, op)).collect::<Result<_, _>>()?;
-            open.turn.take_if(|_| open.connection.is_autocommit());
+            let answers = ops.iter().map(|op| run(&open.connection, op)).collect::<Result<_, _>>();
+            let answers = answers.map_err(|error| file.failed(error))?;
+            // After a commit, and before anybody is told of it.
+            if let Some(_turn) = open.turn.take_if(|_| open.connection.is_autocommit()) {
+                file.check()?;
+            }
             Ok((open, answers))
         })
         .await?;
@@ -95,9 +132,20 @@ impl Session for SqliteSession {
 }
 
 async fn blocking<T: Send + 'static>(
-    work: impl FnOnce() -> rusqlite::Result<T> + Send + 'static,
+    work: impl FnOnce() -> Result<T> + Send + 'static,
 ) -> Result<T> {
-    spawn_blocking(work).await.map_err(|why| Error::Unavailable(why.to_string()))?.map_err(classify)
+    spawn_blocking(work).await.map_err(|why| Error::Unavailable(why.to_string()))?
+}
+
+/// Copies one moment of a SQLite ledger into an empty or missing file, while a server writes to it.
+pub fn back_up(ledger: &Path, to: &Path) -> Result<()> {
+    let opened = Connection::open_with_flags(ledger, OpenFlags::SQLITE_OPEN_READ_WRITE);
+    copy(&opened.map_err(classify)?, to)
+}
+
+fn copy(connection: &Connection, to: &Path) -> Result<()> {
+    let to = to.to_str().ok_or_else(|| Error::Setup("the copy's path is not UTF-8".into()))?;
+    connection.execute("VACUUM INTO ?", [to]).map(drop).map_err(classify)
 }
 
 fn run(connection: &Connection, op: &Op) -> rusqlite::Result<Rows> {

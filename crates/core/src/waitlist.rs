@@ -1,0 +1,24 @@
+//! What a pool remembers so that a waitlist moves at the right moment, with no polling.
+
+use crate::{OrderId, Time, WorkerId};
+
+/// A note that a waiter was passed over for a free slot, because it was at its cap, blocked or not
+/// eligible. It is how a change to the worker or the pool finds the orders that may now move.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Skip {
+    /// The event by which the claim joined the waitlist, which is unique in the pool.
+    pub since: u64,
+    pub worker: WorkerId,
+    pub order: OrderId,
+}
+
+/// A timer for going through skips again: when a block ends or a wave begins, or straight after a
+/// transaction that had more of them than it could take.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Review {
+    pub due: Time,
+    /// Whose skips; `None` for all of the pool's.
+    pub worker: Option<WorkerId>,
+    /// It takes those with a later `since`.
+    pub after: u64,
+}

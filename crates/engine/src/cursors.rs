@@ -1,0 +1,43 @@
+//! What sinks keep in the ledger: their cursors, and the events that they gave up on.
+
+use grabd_core::{PoolId, Position, Time};
+use grabd_ledger::cursors::Cursor;
+use grabd_ledger::{self as ledger, DeadLetter};
+
+use crate::{Engine, Error, Result};
+
+impl Engine {
+    /// Whether the ledger is this process's own, so that no other node can hold a lease.
+    pub fn is_only_node(&self) -> bool {
+        self.node.ledger.is_embedded()
+    }
+
+    /// The sink's cursor in each pool that has one.
+    pub async fn cursors(&self, sink: &str) -> Result<Vec<(PoolId, Cursor)>> {
+        Ok(self.node.ledger.cursors(sink).await?)
+    }
+
+    /// In one transaction, replaces each pool's cursor with what `change` makes of it at the
+    /// database's time. Gives the cursors as it left them.
+    pub async fn change_cursors(
+        &self,
+        sink: &str,
+        pools: &[PoolId],
+        change: impl FnMut(&PoolId, Cursor, Time) -> Cursor,
+    ) -> Result<Vec<(PoolId, Cursor)>> {
+        self.node.ledger.change_cursors(sink, pools, change).await.map_err(|error| match error {
+            // Another node made one of them first.
+            ledger::Error::Duplicate(_) => Error::Overloaded,
+            error => error.into(),
+        })
+    }
+
+    /// Moves a cursor and ends its lease, which makes its owner read it again.
+    pub async fn put_cursor(&self, sink: &str, pool: &PoolId, at: Position) -> Result<()> {
+        Ok(self.node.ledger.put_cursor(sink, pool, at).await?)
+    }
+
+    pub async fn put_dead_letter(&self, letter: &DeadLetter) -> Result<()> {
+        Ok(self.node.ledger.put_dead_letter(letter).await?)
+    }
+}

@@ -1,0 +1,88 @@
+//! The pools that have a fault of their own. Each fault is logged once, and so is its end.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fmt::Display;
+use std::time::Duration;
+
+use grabd_core::PoolId;
+use grabd_ledger::Head;
+use parking_lot::RwLock;
+use tokio::time::Instant;
+
+use crate::Error;
+
+/// How often an unreadable pool's row is read again, in case it has been mended.
+const READ_AGAIN: Duration = Duration::from_secs(1);
+const MOST_FAILING: usize = 10_000;
+
+#[derive(Default)]
+pub(crate) struct Faults(RwLock<State>);
+
+#[derive(Default)]
+struct State {
+    /// Pools that this node refuses, each with why.
+    unreadable: BTreeMap<PoolId, String>,
+    next_reading: Option<Instant>,
+    /// Pools whose transactions keep failing, while the database takes other writes.
+    failing: BTreeSet<PoolId>,
+}
+
+impl Faults {
+    /// The error for any request in the pool, if this node cannot read it.
+    pub fn get(&self, pool: &PoolId) -> Option<Error> {
+        let why = self.0.read().unreadable.get(pool)?.clone();
+        Some(Error::PoolUnreadable { pool: pool.clone(), why })
+    }
+
+    pub fn unreadable(&self, pool: &PoolId, why: &str) {
+        if self.0.write().unreadable.insert(pool.clone(), why.into()).as_deref() != Some(why) {
+            tracing::error!(%pool, why, "this pool cannot be read, and its requests are refused");
+        }
+    }
+
+    pub fn readable(&self, pool: &PoolId) {
+        if self.0.write().unreadable.remove(pool).is_some() {
+            tracing::info!(%pool, "this pool can be read again");
+        }
+    }
+
+    pub fn unreadable_pools(&self) -> Vec<PoolId> {
+        self.0.read().unreadable.keys().cloned().collect()
+    }
+
+    /// Now and then, the unreadable pools among these. It forgets those that are not among them.
+    pub fn to_read_again<'a>(&self, heads: &'a [Head]) -> Vec<&'a PoolId> {
+        let (mut state, now) = (self.0.write(), Instant::now());
+        if state.unreadable.is_empty() || state.next_reading.is_some_and(|next| now < next) {
+            return Vec::new();
+        }
+        state.next_reading = Some(now + READ_AGAIN);
+        let pools = heads.iter().map(|head| &head.pool);
+        let existing: BTreeSet<_> = pools.filter(|it| state.unreadable.contains_key(it)).collect();
+        state.unreadable.retain(|pool, _| existing.contains(pool));
+        existing.into_iter().collect()
+    }
+
+    pub fn write_failed(&self, pool: &PoolId, error: &impl Display) {
+        let failing = &mut self.0.write().failing;
+        if failing.len() < MOST_FAILING && failing.insert(pool.clone()) {
+            tracing::warn!(%pool, %error, "this pool's writes keep failing, and others' do not");
+        }
+    }
+
+    pub fn write_worked(&self, pool: &PoolId) {
+        if self.is_failing(pool) && self.0.write().failing.remove(pool) {
+            tracing::info!(%pool, "this pool's writes work again");
+        }
+    }
+
+    pub fn is_failing(&self, pool: &PoolId) -> bool {
+        self.0.read().failing.contains(pool)
+    }
+
+    /// How many pools are unreadable, and how many failing.
+    pub fn counts(&self) -> [(&'static str, usize); 2] {
+        let state = self.0.read();
+        [("unreadable", state.unreadable.len()), ("failing", state.failing.len())]
+    }
+}

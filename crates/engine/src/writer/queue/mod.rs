@@ -1,0 +1,247 @@
+//! The jobs that wait for a transaction, and the choice of the next batch.
+
+use std::collections::{BTreeSet, VecDeque};
+
+use foldhash::HashMap;
+use grabd_core::{ClaimId, PoolId};
+use tokio::time::Instant;
+
+use super::Job;
+
+/// A pool that was skipped this often goes alone, and waits for its lock.
+const MOST_SKIPS: u8 = 3;
+/// A pool whose transactions have failed this often goes alone, in case it is the cause.
+const MOST_FAILURES: u32 = 2;
+/// The limit on the whole queue for a pool that has little in it.
+const MOST_WEIGHT: usize = super::QUEUE_WEIGHT * 5 / 4;
+
+pub(super) struct Queue {
+    batch_weight: usize,
+    /// A pool is here while it has jobs, is in a transaction, or rests.
+    pools: HashMap<PoolId, Waiting>,
+    /// Those with jobs and no transaction, longest waiting first.
+    ready: VecDeque<PoolId>,
+    /// Those that take no turn until a time. No connection waits with them.
+    resting: BTreeSet<(Instant, PoolId)>,
+    load: Load,
+    /// How many jobs each kept reservation has.
+    kept: HashMap<ClaimId, usize>,
+}
+
+/// The jobs that have no answer yet, in a transaction or not.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub(super) struct Load {
+    /// The weight of those with a deadline.
+    pub weight: usize,
+    /// The number of reservations that are kept until their verdict.
+    pub kept: usize,
+}
+
+impl Load {
+    pub fn total(self) -> usize {
+        self.weight + self.kept
+    }
+}
+
+#[derive(Default)]
+struct Waiting {
+    jobs: VecDeque<Job>,
+    load: Load,
+    skips: u8,
+    failures: u32,
+    /// While looking for a command that fails its batch: the most jobs to take.
+    limit: Option<usize>,
+}
+
+impl Waiting {
+    fn goes_alone(&self) -> bool {
+        self.skips >= MOST_SKIPS || self.failures >= MOST_FAILURES || self.limit.is_some()
+    }
+}
+
+/// One pool's part in a transaction.
+pub(super) struct Turn {
+    pub pool: PoolId,
+    /// Those still without an answer.
+    pub jobs: Vec<Job>,
+    /// How many of the pool's transactions have failed in a row.
+    pub failures: u32,
+    pub end: End,
+    /// The pool takes no further turn before this.
+    pub rest_until: Option<Instant>,
+}
+
+/// How a turn went.
+#[derive(Clone, Copy)]
+pub(super) enum End {
+    Ran,
+    /// Another node has the pool's lock.
+    Skipped,
+    /// Try again as it was.
+    Failed,
+    /// One of its jobs, or one of another pool in the batch, can never be written.
+    Suspect,
+}
+
+fn kept_claim(job: &Job) -> Option<ClaimId> {
+    job.reservation().filter(|_| job.deadline.is_none())
+}
+
+impl Queue {
+    pub fn new(batch_weight: usize) -> Self {
+        let (pools, ready, resting, load, kept) = Default::default();
+        Self { batch_weight, pools, ready, resting, load, kept }
+    }
+
+    pub fn push(&mut self, pool: &PoolId, job: Job) {
+        let waiting = self.pools.entry(pool.clone()).or_insert_with(|| {
+            self.ready.push_back(pool.clone());
+            Waiting::default()
+        });
+        for load in [&mut self.load, &mut waiting.load] {
+            match kept_claim(&job) {
+                Some(_) => load.kept += 1,
+                None => load.weight += job.request.command.weight(),
+            }
+        }
+        if let Some(id) = kept_claim(&job) {
+            *self.kept.entry(id).or_default() += 1;
+        }
+        waiting.jobs.push_back(job);
+    }
+
+    /// Keeps a pool that is known to fail its transactions out of other pools' batches.
+    pub fn set_apart(&mut self, pool: &PoolId) {
+        if let Some(waiting) = self.pools.get_mut(pool) {
+            waiting.failures = waiting.failures.max(MOST_FAILURES);
+        }
+    }
+
+    /// Stops counting jobs of a taken pool that are not going back in the queue.
+    pub fn discount(&mut self, pool: &PoolId, jobs: &[Job]) {
+        let mut gone = Load::default();
+        for job in jobs {
+            let Some(id) = kept_claim(job) else {
+                gone.weight += job.request.command.weight();
+                continue;
+            };
+            gone.kept += 1;
+            if let Some(more @ 2..) = self.kept.remove(&id) {
+                self.kept.insert(id, more - 1);
+            }
+        }
+        for load in
+            self.pools.get_mut(pool).map(|it| &mut it.load).into_iter().chain([&mut self.load])
+        {
+            *load = Load { weight: load.weight - gone.weight, kept: load.kept - gone.kept };
+        }
+    }
+
+    /// The next batch. Each turn must be given back with [`Queue::release`].
+    pub fn take(&mut self, now: Instant) -> Vec<Turn> {
+        while self.next_wake().is_some_and(|at| at <= now)
+            && let Some((_, pool)) = self.resting.pop_first()
+        {
+            self.line_up(pool);
+        }
+        let (mut batch, mut weight) = (Vec::new(), 0);
+        while weight < self.batch_weight
+            && let Some(pool) = self.ready.pop_front()
+            && let Some(waiting) = self.pools.get_mut(&pool)
+        {
+            let alone = waiting.goes_alone();
+            if alone && !batch.is_empty() {
+                self.ready.push_front(pool);
+                break;
+            }
+            let mut jobs = Vec::with_capacity(waiting.jobs.len().min(self.batch_weight));
+            while weight < self.batch_weight
+                && waiting.limit.is_none_or(|limit| jobs.len() < limit)
+                && let Some(job) = waiting.jobs.pop_front()
+            {
+                weight += job.request.command.weight();
+                jobs.push(job);
+            }
+            let failures = waiting.failures;
+            batch.push(Turn { pool, jobs, failures, end: End::Failed, rest_until: None });
+            if alone {
+                break;
+            }
+        }
+        batch
+    }
+
+    /// Ends a pool's turn. Its unanswered jobs keep their place at the front.
+    pub fn release(&mut self, Turn { pool, jobs, failures, end, rest_until }: Turn) {
+        let Some(waiting) = self.pools.get_mut(&pool) else { return };
+        waiting.failures = failures;
+        match end {
+            End::Ran => {
+                (waiting.skips, waiting.failures) = (0, 0);
+                waiting.limit =
+                    waiting.limit.map(|limit| limit * 2).filter(|limit| *limit < self.batch_weight);
+            }
+            End::Skipped => waiting.skips = waiting.skips.saturating_add(1),
+            End::Failed => {}
+            End::Suspect => waiting.limit = Some(jobs.len().div_ceil(2).max(1)),
+        }
+        jobs.into_iter().rev().for_each(|job| waiting.jobs.push_front(job));
+        match rest_until {
+            Some(until) => drop(self.resting.insert((until, pool))),
+            None => self.line_up(pool),
+        }
+    }
+
+    fn line_up(&mut self, pool: PoolId) {
+        if self.pools.get(&pool).is_some_and(|waiting| !waiting.jobs.is_empty()) {
+            self.ready.push_back(pool);
+        } else {
+            self.pools.remove(&pool);
+        }
+    }
+
+    /// Removes a taken pool's waiting jobs that are past their deadline.
+    pub fn expire(&mut self, pool: &PoolId, now: Instant) -> Vec<Job> {
+        let Some(waiting) = self.pools.get_mut(pool) else { return Vec::new() };
+        let (late, timely): (VecDeque<_>, _) =
+            waiting.jobs.drain(..).partition(|job| job.is_late(now));
+        waiting.jobs = timely;
+        late.into()
+    }
+
+    /// Whether the pool may add a job under this limit on the whole queue. Past it, one that has
+    /// little waiting still may, so that a stuck pool can't shut the others out.
+    pub fn has_room(&self, pool: &PoolId, limit: usize) -> bool {
+        self.load.weight < limit
+            || self.load_of(pool).weight < limit / 100 && self.load.weight < MOST_WEIGHT
+    }
+
+    /// Whether the pool has at least half of an even share of the load.
+    pub fn has_its_share(&self, pool: &PoolId) -> bool {
+        2 * self.load_of(pool).total() * self.pools.len() >= self.load.total().max(1)
+    }
+
+    pub fn keeps(&self, claim: ClaimId) -> bool {
+        self.kept.contains_key(&claim)
+    }
+
+    pub fn load(&self) -> Load {
+        self.load
+    }
+
+    pub fn load_of(&self, pool: &PoolId) -> Load {
+        self.pools.get(pool).map(|waiting| waiting.load).unwrap_or_default()
+    }
+
+    pub fn has_ready(&self) -> bool {
+        !self.ready.is_empty()
+    }
+
+    /// When the first rest ends.
+    pub fn next_wake(&self) -> Option<Instant> {
+        self.resting.first().map(|(at, _)| *at)
+    }
+}
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,35 @@
+-- The same tables as for PostgreSQL, whose migration explains them.
+
+CREATE TABLE IF NOT EXISTS grabd_meta (
+    name  VARBINARY(128) PRIMARY KEY,
+    value BIGINT NOT NULL
+) ENGINE = InnoDB CHARACTER SET utf8mb4;
+
+CREATE TABLE IF NOT EXISTS grabd_nodes (
+    id      BIGINT PRIMARY KEY,
+    beat    BIGINT NOT NULL,
+    seen_at BIGINT NOT NULL,
+    format  BIGINT NOT NULL,
+    version VARBINARY(128) NOT NULL
+) ENGINE = InnoDB CHARACTER SET utf8mb4;
+
+CREATE TABLE IF NOT EXISTS grabd_skips (
+    pool     VARBINARY(128) NOT NULL,
+    since    BIGINT NOT NULL,
+    worker   VARBINARY(128) NOT NULL,
+    order_id VARBINARY(128) NOT NULL,
+    PRIMARY KEY (pool, since),
+    KEY grabd_skips_worker (worker, pool, since)
+) ENGINE = InnoDB CHARACTER SET utf8mb4;
+
+CREATE TABLE IF NOT EXISTS grabd_reviews (
+    pool        VARBINARY(128) NOT NULL,
+    due         BIGINT NOT NULL,
+    worker      VARBINARY(128) NOT NULL,
+    after_since BIGINT NOT NULL,
+    PRIMARY KEY (pool, worker, after_since, due),
+    KEY grabd_reviews_due (due)
+) ENGINE = InnoDB CHARACTER SET utf8mb4;
+
+-- step
+ALTER TABLE grabd_pools ADD COLUMN format BIGINT NOT NULL DEFAULT 1, LOCK = NONE;

@@ -1,0 +1,37 @@
+-- The ledger's own facts, such as its random id.
+CREATE TABLE IF NOT EXISTS grabd_meta (
+    name  text COLLATE "C" PRIMARY KEY,
+    value bigint NOT NULL
+);
+
+-- Each running node's heartbeat.
+CREATE TABLE IF NOT EXISTS grabd_nodes (
+    id      bigint PRIMARY KEY,
+    beat    bigint NOT NULL,
+    seen_at bigint NOT NULL,
+    format  bigint NOT NULL, -- the newest that it can read
+    version text NOT NULL
+) WITH (fillfactor = 50);
+
+-- Waiters who were passed over for a free slot.
+CREATE TABLE IF NOT EXISTS grabd_skips (
+    pool     text COLLATE "C" NOT NULL,
+    since    bigint NOT NULL,
+    worker   text COLLATE "C" NOT NULL,
+    order_id text COLLATE "C" NOT NULL,
+    PRIMARY KEY (pool, since)
+);
+CREATE INDEX IF NOT EXISTS grabd_skips_worker ON grabd_skips (worker, pool, since);
+
+-- Timers for going through those again.
+CREATE TABLE IF NOT EXISTS grabd_reviews (
+    pool        text COLLATE "C" NOT NULL,
+    due         bigint NOT NULL,
+    worker      text COLLATE "C" NOT NULL, -- empty for the whole pool
+    after_since bigint NOT NULL,
+    PRIMARY KEY (pool, worker, after_since, due)
+);
+CREATE INDEX IF NOT EXISTS grabd_reviews_due ON grabd_reviews (due);
+
+-- step
+ALTER TABLE grabd_pools ADD COLUMN IF NOT EXISTS format bigint NOT NULL DEFAULT 1;

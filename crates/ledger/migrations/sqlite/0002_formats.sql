@@ -1,0 +1,34 @@
+-- The same tables as for PostgreSQL, whose migration explains them.
+
+CREATE TABLE grabd_meta (
+    name  TEXT PRIMARY KEY,
+    value INTEGER NOT NULL
+) STRICT, WITHOUT ROWID;
+
+CREATE TABLE grabd_nodes (
+    id      INTEGER PRIMARY KEY,
+    beat    INTEGER NOT NULL,
+    seen_at INTEGER NOT NULL,
+    format  INTEGER NOT NULL,
+    version TEXT NOT NULL
+) STRICT;
+
+CREATE TABLE grabd_skips (
+    pool     TEXT NOT NULL,
+    since    INTEGER NOT NULL,
+    worker   TEXT NOT NULL,
+    order_id TEXT NOT NULL,
+    PRIMARY KEY (pool, since)
+) STRICT, WITHOUT ROWID;
+CREATE INDEX grabd_skips_worker ON grabd_skips (worker, pool, since);
+
+CREATE TABLE grabd_reviews (
+    pool        TEXT NOT NULL,
+    due         INTEGER NOT NULL,
+    worker      TEXT NOT NULL,
+    after_since INTEGER NOT NULL,
+    PRIMARY KEY (pool, worker, after_since, due)
+) STRICT, WITHOUT ROWID;
+CREATE INDEX grabd_reviews_due ON grabd_reviews (due);
+
+ALTER TABLE grabd_pools ADD COLUMN format INTEGER NOT NULL DEFAULT 1;

@@ -1,0 +1,176 @@
+//! A node's heartbeat: a small write that shows whether the database takes writes, and whether the
+//! node's connections still lead to the primary.
+
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::time::Duration;
+
+use grabd_core::Time;
+use parking_lot::Mutex;
+use uuid::Uuid;
+
+use crate::connections::within;
+use crate::dialect::Session;
+use crate::op::{Op, Query, Test, Value};
+use crate::record::{self, Record};
+use crate::schema::{self, Cells, Kind, NODES, Table};
+use crate::{Error, FORMAT, Ledger, Result, row};
+
+/// Longer than the servers' lock timeout, so that their own words come first.
+const TIMEOUT: Duration = Duration::from_millis(2500);
+/// A replica that lacks a heartbeat this old is no longer used for lists.
+const MOST_REPLICA_LAG_MS: u64 = 30_000;
+/// Far more nodes than one ledger can serve.
+const MOST_NODES: usize = 10_000;
+
+/// A node's row.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Heartbeat {
+    /// Random, and new at each start.
+    pub node: u64,
+    /// Counts the node's heartbeats.
+    pub beat: u64,
+    pub at: Time,
+}
+
+impl Heartbeat {
+    fn put(&self) -> Op {
+        let row = row![self.node as i64, self.beat, self.at, FORMAT, env!("CARGO_PKG_VERSION")];
+        Op::Put { table: &NODES, rows: vec![row] }
+    }
+
+    fn get(&self) -> Op {
+        Op::Get { index: &schema::NODE, keys: vec![row![self.node as i64]] }
+    }
+}
+
+impl Record for Heartbeat {
+    const TABLE: &'static Table = &NODES;
+
+    fn read(row: Cells) -> Result<Self> {
+        let (node, at) = (row.get("id").int()? as u64, Time(row.get("seen_at").int()?));
+        Ok(Self { node, beat: row.get("beat").count()?, at })
+    }
+}
+
+/// What a heartbeat found.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Beat {
+    Steady,
+    /// New connections reach another server than the old ones, which are now being replaced.
+    Moved,
+}
+
+/// What heartbeats remember.
+#[derive(Default)]
+pub(crate) struct Watch {
+    /// The connection that wrote the last one. Every other leads to the same server.
+    witness: Mutex<Option<Box<dyn Session>>>,
+    replica_is_stale: AtomicBool,
+}
+
+impl Watch {
+    pub fn replica_is_stale(&self) -> bool {
+        self.replica_is_stale.load(Relaxed)
+    }
+}
+
+impl Ledger {
+    /// Writes the heartbeat through a new connection, and reads it through the previous one. After
+    /// a switchover the two disagree, whether or not the old primary knows that it was replaced.
+    pub async fn beat(&self, heartbeat: &Heartbeat) -> Result<Beat> {
+        if self.is_embedded() {
+            return self.upkeep.write([heartbeat.put()]).await.map(|()| Beat::Steady);
+        }
+        let write = async |mut session: Box<dyn Session>| {
+            let ops = [Op::Begin, heartbeat.put(), Op::Commit];
+            within(TIMEOUT, session.run(ops.into())).await.map(|_| session)
+        };
+        let witness = self.watch.witness.lock().take();
+        let fresh = async { write(within(TIMEOUT, self.connector.connect()).await?).await };
+        let (written, seen) = match (fresh.await, witness) {
+            (Ok(fresh), Some(mut witness)) => {
+                let answers = within(TIMEOUT, witness.run([heartbeat.get()].into())).await;
+                (Ok(fresh), answers.and_then(|answers| record::first(&answers[0])).ok())
+            }
+            // A server that has no room for a new connection is not down.
+            (Err(error), Some(witness)) => {
+                let written = write(witness).await.map_err(|_| error);
+                let seen = written.is_ok().then_some(Some(*heartbeat));
+                (written, seen)
+            }
+            (fresh, None) => (fresh, None),
+        };
+        *self.watch.witness.lock() = Some(written?);
+        if seen != Some(Some(*heartbeat)) {
+            [&self.writers, &self.follower, &self.upkeep, &self.readers]
+                .into_iter()
+                .chain(&self.replica)
+                .for_each(|connections| connections.renew());
+        }
+        Ok(if seen.is_some_and(|it| it != Some(*heartbeat)) { Beat::Moved } else { Beat::Steady })
+    }
+
+    /// Writes a row to each table that a win or a publish writes to, and takes them back. It tells a
+    /// failure of all writes, such as a lost privilege, from the failure of one pool's.
+    pub async fn rehearse(&self, node: u64) -> Result<()> {
+        // With every connection in use there is nothing to learn.
+        let Ok(mut lease) = self.writers.lease().await else { return Ok(()) };
+        lease.timeout = TIMEOUT;
+        // No id has a control character.
+        let name = format!("\u{1}{node:x}");
+        let rows = |table: &Table| {
+            let value = |kind| match kind {
+                Kind::Int => Value::Int(0),
+                Kind::Text => name.as_str().into(),
+                Kind::Uuid => Uuid::nil().into(),
+            };
+            vec![table.columns.iter().map(|column| value(column.1)).collect()]
+        };
+        let changed = [&schema::POOLS, &schema::ORDERS, &schema::CLAIMS, &schema::WORKERS];
+        let ops = [Op::Begin]
+            .into_iter()
+            .chain(changed.map(|table| Op::Put { table, rows: rows(table) }))
+            .chain(
+                [&schema::EVENTS, &schema::REVISIONS]
+                    .map(|it| Op::Insert { table: it, rows: rows(it) }),
+            )
+            .chain([Op::Rollback]);
+        match lease.run(ops.collect()).await {
+            // A constraint refused these odd rows, so the server does take writes.
+            Err(error) if error.is_permanent() => Ok(()),
+            result => result.map(drop),
+        }
+    }
+
+    /// Sends lists to the primary while the replica lacks this node's recent heartbeats, or does not
+    /// answer. `since` is when the node began to write them. Gives why, if it does.
+    pub async fn check_replica(&self, last: &Heartbeat, since: Time) -> Option<Error> {
+        let replica = self.replica.as_ref()?;
+        let fault = match within(TIMEOUT, replica.fetch::<Heartbeat>([last.get()])).await {
+            Ok(found) => {
+                let lag = last.at.ms_since(found.first().map_or(since, |it| it.at));
+                let why = || Error::Unavailable(format!("it is {} s behind", lag / 1000));
+                (lag > MOST_REPLICA_LAG_MS).then(why)
+            }
+            Err(Error::Busy(_)) => None,
+            Err(error) => Some(error),
+        };
+        self.watch.replica_is_stale.store(fault.is_some(), Relaxed);
+        fault.inspect(|_| replica.renew())
+    }
+
+    /// The latest heartbeat of each node, stopped ones included.
+    pub async fn nodes(&self) -> Result<Vec<Heartbeat>> {
+        self.upkeep.fetch([Query::new(&NODES).first(MOST_NODES, &["id"])]).await
+    }
+
+    /// Removes the rows of nodes that were last heard from before a time.
+    pub async fn forget_nodes(&self, before: Time) -> Result<()> {
+        let old = Query::new(&NODES).through("id").test("seen_at", Test::Lt, Some(before));
+        let keys = self.readers.run_one(old.first(MOST_NODES, &["id"])).await?;
+        if keys.is_empty() {
+            return Ok(());
+        }
+        self.readers.write([Op::Delete { table: &NODES, keys }]).await
+    }
+}

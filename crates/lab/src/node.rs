@@ -50,6 +50,10 @@ impl Launch {
         launch.env("GRABD_API_KEY", API_KEY).env("GRABD_JWT_SECRET", JWT_SECRET)
     }
 
+    pub fn binary(self, binary: impl Into<PathBuf>) -> Self {
+        Self { binary: binary.into(), ..self }
+    }
+
     pub fn args(mut self, arguments: &[&str]) -> Self {
         self.arguments.extend(arguments.iter().map(|argument| argument.to_string()));
         self

@@ -165,6 +165,11 @@ pub struct Deployment {
 }
 
 impl Deployment {
+    /// Nodes that are added from now on run another binary, with the same settings.
+    pub fn switch_to(&mut self, binary: impl Into<PathBuf>) {
+        self.launch = self.launch.clone().binary(binary);
+    }
+
     pub fn add_node(&mut self) {
         let mut launch = self.launch.clone();
         if let Some(mut url) = self.database_url.clone() {

@@ -11,5 +11,6 @@ mod race;
 mod sinks;
 mod tls;
 mod tls_front;
+mod upgrade;
 
 const GRABD: &str = env!("CARGO_BIN_EXE_grabd");

@@ -2,7 +2,7 @@
 
 mod brokers;
 mod cursors;
-mod receiver;
+pub mod receiver;
 mod settings;
 mod webhook;
 

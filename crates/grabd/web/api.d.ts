@@ -14,17 +14,27 @@ export interface Wave {
   min_tier?: number;
 }
 
+/** A JSON Schema from the OpenAPI document. */
+export interface Schema {
+  $ref?: string;
+  oneOf?: Schema[];
+  anyOf?: Schema[];
+  type?: string | string[];
+  description?: string;
+  enum?: string[];
+  minimum?: number;
+  maximum?: number;
+  items?: Schema;
+  properties?: Record<string, Schema>;
+  required?: string[];
+}
+
 export interface Pool {
   id: string;
   seq: number;
   max_active?: number;
-  worker_may: string[];
   hold_ms?: number;
-  regrab: boolean;
-  waitlist: number;
   draw?: Draw;
-  waves: Wave[];
-  challenge: string;
   paused: boolean;
 }
 

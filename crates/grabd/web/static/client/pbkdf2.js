@@ -1,4 +1,8 @@
 // WebCrypto is missing where workers often are: in mini programs, and on pages served over plain HTTP.
+//
+// This is not @noble/hashes because a worker solves the captcha during a race, and the library takes 1.4 times
+// as long: 630 ms against 450 ms in Chromium 156, and 740 against 500 in Node 20 (`npm run bench`). A page with
+// no bundler would also load 87 KB of it, in place of these 3 KB. A test holds this code to OpenSSL's results.
 const PRIMES = [];
 for (let n = 2; PRIMES.length < 64; n++) {
     if (PRIMES.every((prime) => n % prime !== 0))

@@ -1,155 +1,67 @@
-// A pool's settings, as a form.
+// A pool's settings, as a form that is built from the node's OpenAPI document.
 
 import { h } from "../../shared/dom.js";
-import { t, word } from "../../shared/language.js";
+import { t } from "../../shared/language.js";
 import { get, path, send, session } from "../api.js";
-import { checkbox, count, field, form, input, select, Values } from "../form.js";
-import { DRAWS, FIRST_COME } from "../format.js";
+import { control, resolve } from "../controls.js";
+import { form } from "../form.js";
 import { live, refresh } from "../live.js";
+import { ELSEWHERE, GROUPS } from "../setting-words.js";
 import { toast } from "../ui.js";
 
-/** @import { Child } from "../../shared/dom.js" */
-/** @import { Pool, Wave } from "../../../api.js" */
-
-const ACTIONS = ["grab", "release", "renew", "start", "complete"];
-const CHALLENGES = {
-  never: t("Never", "从不"),
-  suspicious: t("For suspicious workers", "仅可疑的接单人"),
-  always: t("Always", "每次都要"),
-};
+/** @import { Pool, Schema } from "../../../api.js" */
+/** @import { Control } from "../controls.js" */
 
 /**
  * @param {string} title
  * @param {string} text
- * @param {Child[]} fields
+ * @param {Control[]} controls
  */
-function group(title, text, ...fields) {
-  return h(
-    "section",
-    { class: "group" },
-    h("div", {}, h("h2", {}, title), h("small", {}, text)),
-    h("div", { class: "stack" }, ...fields),
+function group(title, text, controls) {
+  const narrow = controls.flatMap((each) => each.narrow);
+  const wide = controls.flatMap((each) => each.wide);
+  return (
+    controls.length > 0 &&
+    h(
+      "section",
+      { class: "group" },
+      h("div", {}, h("h2", {}, title), h("small", {}, text)),
+      h("div", { class: "stack" }, narrow.length > 0 && h("div", { class: "pair" }, narrow), wide),
+    )
   );
 }
 
-/** @param {Partial<Wave>} wave */
-function waveRow({ after_ms, radius_m, min_tier }) {
-  const any = t("any", "不限");
-  /** @type {HTMLElement} */
-  const row = h(
-    "div",
-    { class: "wave" },
-    field(t("After (ms)", "开抢后（毫秒）"), count("after_ms", after_ms, "0")),
-    field(
-      t("Radius (m)", "半径（米）"),
-      input("radius_m", { type: "number", step: "any", value: radius_m, placeholder: any }),
-    ),
-    field(
-      t("Lowest tier", "最低等级"),
-      input("min_tier", { type: "number", value: min_tier, placeholder: any }),
-    ),
-    h("button", { type: "button", onclick: () => row.remove() }, t("Remove", "删除")),
-  );
-  return row;
-}
-
-/** @param {Pool} pool */
-function fields(pool) {
-  const waves = h("div", { class: "stack alert" }, pool.waves.map(waveRow));
-  return [
-    group(
-      t("Dispatch", "分配"),
-      t(
-        "In a draw, the first grab opens a window, and everyone who enters it stands alike. Speed gains nothing.",
-        "抽签模式下，第一次抢单开启报名窗口，窗口内报名不分先后，手速不再有优势。",
-      ),
-      h(
-        "div",
-        { class: "pair" },
-        field(t("Who wins", "分配方式"), select("by", { "": FIRST_COME, ...DRAWS }, pool.draw?.by)),
-        field(t("Draw window (ms)", "报名窗口（毫秒）"), count("window_ms", pool.draw?.window_ms ?? 3000)),
-        field(t("Waitlist places", "候补人数"), count("waitlist", pool.waitlist)),
-        field(
-          t("Hold (ms)", "保留时长（毫秒）"),
-          count("hold_ms", pool.hold_ms, t("never lapses", "永不超时")),
-        ),
-      ),
-    ),
-    group(
-      t("Waves", "分批推送"),
-      t(
-        "Offer an order to near or high-tier workers first. With no waves, everyone gets it at once.",
-        "先把订单推给附近或高等级的接单人。不分批则同时推给所有人。",
-      ),
-      waves,
-      h(
-        "div",
-        {},
-        h(
-          "button",
-          { type: "button", onclick: () => waves.append(waveRow({})) },
-          t("Add a wave", "添加一批"),
-        ),
-      ),
-    ),
-    group(
-      t("Workers", "接单人"),
-      t(
-        "These apply to everyone in the pool. A worker's own cap outranks the pool's.",
-        "适用于订单池内的所有人。个人上限优先于订单池上限。",
-      ),
-      h(
-        "div",
-        { class: "pair" },
-        field(t("Claims at once", "同时接单数"), count("max_active", pool.max_active, t("no cap", "不限"))),
-        field(t("Captcha", "人机验证"), select("challenge", CHALLENGES, pool.challenge)),
-      ),
-      h(
-        "div",
-        { class: "field" },
-        h("span", {}, t("A worker's token may", "接单人令牌可以")),
-        h(
-          "div",
-          { class: "row" },
-          ACTIONS.map((name) => checkbox("worker_may", word(name), pool.worker_may.includes(name), name)),
-        ),
-      ),
-      checkbox(
-        "regrab",
-        t("A worker may grab an order that it had before", "允许再次抢自己接过的订单"),
-        pool.regrab,
-      ),
-    ),
-  ];
-}
-
-/** @param {Values} values */
-function read(values) {
-  const numbers = (/** @type {string} */ name) =>
-    values.getAll(name).map((text) => (text === "" ? null : Number(text)));
-  const [radii, tiers, by] = [numbers("radius_m"), numbers("min_tier"), values.text("by")];
-  return {
-    draw: by && { by, window_ms: values.number("window_ms") },
-    waitlist: values.number("waitlist"),
-    hold_ms: values.number("hold_ms"),
-    waves: numbers("after_ms").map((after, index) => ({
-      after_ms: after ?? 0,
-      radius_m: radii[index],
-      min_tier: tiers[index],
-    })),
-    max_active: values.number("max_active"),
-    challenge: values.text("challenge"),
-    worker_may: values.getAll("worker_may"),
-    regrab: values.has("regrab"),
+/** @param {{pool: Pool & Record<string, unknown>, schemas: Record<string, Schema>}} loaded */
+function editor({ pool, schemas }) {
+  const { properties = {}, required = [] } = resolve(schemas.PoolSettings, schemas);
+  const placed = [...ELSEWHERE, ...GROUPS.flatMap(({ settings }) => Object.keys(settings))];
+  const others = Object.keys(properties).filter((name) => !placed.includes(name));
+  const more = {
+    title: t("More", "更多"),
+    text: "",
+    settings: Object.fromEntries(others.map((name) => [name, undefined])),
   };
-}
 
-/** @param {Pool} pool */
-function editor(pool) {
+  /** @type {Map<string, Control>} */
+  const controls = new Map();
+  const sections = [...GROUPS, more].map(({ title, text, settings }) => {
+    // While nodes are being upgraded, the page can come from a newer one than the document.
+    const known = Object.entries(settings).filter(([name]) => name in properties);
+    const made = known.map(([name, words]) => {
+      const optional = !required.includes(name);
+      const one = control({ name, schema: properties[name], value: pool[name], optional, words });
+      controls.set(name, one);
+      return one;
+    });
+    return group(title, text, made);
+  });
+
+  const read = () => [...controls].map(([name, one]) => /** @type {const} */ ([name, one.read()]));
+  let saved = read();
   const save = session.mayChange && h("button", { class: "primary" }, t("Save settings", "保存设置"));
-  const element = form(fields(pool), save, async (values) => {
+  const element = form(sections, save, async () => {
     // Only what was edited, so that a change which someone else made meanwhile survives.
-    const now = Object.entries(read(values));
+    const now = read();
     const edited = now.filter(
       ([, value], index) => JSON.stringify(value) !== JSON.stringify(saved[index][1]),
     );
@@ -158,7 +70,6 @@ function editor(pool) {
     toast(t("Settings saved", "设置已保存"));
     refresh();
   });
-  let saved = Object.entries(read(new Values(element)));
   element.querySelector("fieldset")?.toggleAttribute("disabled", !session.mayChange);
   return element;
 }
@@ -166,9 +77,10 @@ function editor(pool) {
 /** @param {string} id */
 export function settings(id) {
   const address = path`v1/pools/${id}`;
-  return h(
-    "section",
-    { class: "card settings" },
-    live(() => /** @type {Promise<Pool>} */ (get(address)), editor, { once: true }),
-  );
+  const load = async () => {
+    /** @type {[Pool & Record<string, unknown>, {components: {schemas: Record<string, Schema>}}]} */
+    const [pool, { components }] = await Promise.all([get(address), get("openapi.json")]);
+    return { pool, schemas: components.schemas };
+  };
+  return h("section", { class: "card settings" }, live(load, editor, { once: true }));
 }

@@ -1,0 +1,80 @@
+// The words of the settings form. They are optional: a setting that is not here is shown under "More",
+// with its name and the description from the OpenAPI document.
+
+import { t } from "../shared/language.js";
+import { DRAWS, FIRST_COME } from "./format.js";
+
+/**
+ * @typedef {object} Words
+ * @property {string} [label]
+ * @property {string} [empty] What it means to leave the field empty.
+ * @property {unknown} [preset] What the field holds while it has no value.
+ * @property {Record<string, string>} [choices] The label of each value of an enum.
+ * @property {Record<string, Words>} [fields] For an object, or a list of them: its fields, in order.
+ * @property {string} [switch] For an object: the field that turns it off by being empty.
+ * @property {string} [add] For a list of objects: the button that adds one.
+ */
+
+const any = t("any", "不限");
+
+/** Settings that have a button of their own, and so are not in the form. */
+export const ELSEWHERE = ["paused"];
+
+/** @type {{title: string, text: string, settings: Record<string, Words>}[]} */
+export const GROUPS = [
+  {
+    title: t("Dispatch", "分配"),
+    text: t(
+      "In a draw, the first grab opens a window, and everyone who enters it stands alike. Speed gains nothing.",
+      "抽签模式下，第一次抢单开启报名窗口，窗口内报名不分先后，手速不再有优势。",
+    ),
+    settings: {
+      draw: {
+        switch: "by",
+        fields: {
+          by: { label: t("Who wins", "分配方式"), empty: FIRST_COME, choices: DRAWS },
+          window_ms: { label: t("Draw window (ms)", "报名窗口（毫秒）"), preset: 3000 },
+        },
+      },
+      waitlist: { label: t("Waitlist places", "候补人数") },
+      hold_ms: { label: t("Hold (ms)", "保留时长（毫秒）"), empty: t("never lapses", "永不超时") },
+    },
+  },
+  {
+    title: t("Waves", "分批推送"),
+    text: t(
+      "Offer an order to near or high-tier workers first. With no waves, everyone gets it at once.",
+      "先把订单推给附近或高等级的接单人。不分批则同时推给所有人。",
+    ),
+    settings: {
+      waves: {
+        add: t("Add a wave", "添加一批"),
+        fields: {
+          after_ms: { label: t("After (ms)", "开抢后（毫秒）"), empty: "0" },
+          radius_m: { label: t("Radius (m)", "半径（米）"), empty: any },
+          min_tier: { label: t("Lowest tier", "最低等级"), empty: any },
+        },
+      },
+    },
+  },
+  {
+    title: t("Workers", "接单人"),
+    text: t(
+      "These apply to everyone in the pool. A worker's own cap outranks the pool's.",
+      "适用于订单池内的所有人。个人上限优先于订单池上限。",
+    ),
+    settings: {
+      max_active: { label: t("Claims at once", "同时接单数"), empty: t("no cap", "不限") },
+      challenge: {
+        label: t("Captcha", "人机验证"),
+        choices: {
+          never: t("Never", "从不"),
+          suspicious: t("For suspicious workers", "仅可疑的接单人"),
+          always: t("Always", "每次都要"),
+        },
+      },
+      worker_may: { label: t("A worker's token may", "接单人令牌可以") },
+      regrab: { label: t("A worker may grab an order that it had before", "允许再次抢自己接过的订单") },
+    },
+  },
+];

@@ -1,0 +1,70 @@
+import assert from "node:assert/strict";
+import { test } from "node:test";
+import { API_KEY, eventually, isTidy, MARKUP, open, PHONE, press, sees, startNode } from "./rig.js";
+
+/** Settings of every kind that the console has no words for, as a later release might describe them. */
+const NEWER = {
+  max_queue_ms: { type: "integer", minimum: 1, maximum: 9000, description: `At most \`so\` long. ${MARKUP}` },
+  listed: { type: "boolean", default: false },
+  mood: { $ref: "#/components/schemas/ChallengePolicy" },
+  zones: { type: "array", items: { type: "string" } },
+  ration: { type: "object", properties: { most: { type: "integer" }, zone: { type: "string" } } },
+  stops: { type: "array", items: { $ref: "#/components/schemas/Location" } },
+  notes: { type: "object" },
+};
+
+test("a setting that only the OpenAPI document knows gets a control, and is sent once edited", async (t) => {
+  const node = await startNode(t);
+  await node.call("PUT", ["city"]);
+  const page = await open(t, `${node.url}/#key=${API_KEY}`, PHONE);
+  await page.route("**/openapi.json", async (route) => {
+    const json = await (await route.fetch()).json();
+    Object.assign(json.components.schemas.PoolSettings.properties, NEWER);
+    await route.fulfill({ json });
+  });
+  /** @type {unknown[]} */
+  const sent = [];
+  await page.route("**/v1/pools/city", async (route) => {
+    if (route.request().method() !== "PATCH") return route.fallback();
+    sent.push(route.request().postDataJSON());
+    await route.fulfill({ json: {} });
+  });
+  const save = async () => {
+    const count = sent.length;
+    await press(page, "Save settings");
+    await eventually("the form is sent", async () => sent.length > count);
+    return sent[count];
+  };
+  await sees(page, "No grabs yet");
+  await page.goto(`${node.url}/#/pools/city/settings`);
+
+  await sees(page, `At most so long. ${MARKUP}`);
+  assert.deepEqual(await save(), {});
+  assert.equal(await page.getByLabel("Max queue (ms)").getAttribute("max"), "9000");
+  await page.getByLabel("Max queue (ms)").fill("500");
+  await page.getByLabel("Listed").check();
+  await page.getByLabel("Mood").selectOption("always");
+  await page.getByLabel("Zones").fill("a,b\n\n c \n");
+  await page.getByLabel("Ration: most").fill("0");
+  await press(page, "Add: Stops");
+  await page.getByLabel("Lat", { exact: true }).fill("31.5");
+  await page.getByLabel("Notes").fill("{");
+  await press(page, "Save settings");
+  await sees(page, "Notes is not JSON");
+  await page.getByLabel("Notes").fill('{"a": 1}');
+  await isTidy(page);
+  assert.deepEqual(await save(), {
+    max_queue_ms: 500,
+    listed: true,
+    mood: "always",
+    zones: ["a,b", "c"],
+    ration: { most: 0, zone: null },
+    stops: [{ lat: 31.5, lng: null }],
+    notes: { a: 1 },
+  });
+
+  await page.getByLabel("Ration: most").fill("");
+  await page.getByLabel("Mood").selectOption("");
+  await press(page, "Remove");
+  assert.deepEqual(await save(), { mood: null, ration: null, stops: [] });
+});

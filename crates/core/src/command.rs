@@ -3,8 +3,8 @@
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Action, Cause, Claim, ClaimId, Invalid, Order, OrderId, OrderPatch, Payload, Pool, Profile,
-    Publication, Refusal, Review, Settings, SettingsPatch, Text, Time, Worker, WorkerId,
+    Cause, Claim, ClaimAction, ClaimId, Invalid, Order, OrderId, OrderPatch, Payload, Pool,
+    Profile, Publication, Refusal, Review, Settings, SettingsPatch, Text, Time, Worker, WorkerId,
     WorkerPatch, is_default, limits,
 };
 
@@ -154,28 +154,6 @@ pub struct Assign {
     pub worker: WorkerId,
     pub replace: Option<ClaimId>,
     pub if_seq: Option<u64>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum ClaimAction {
-    Complete,
-    Release,
-    Revoke,
-    Renew,
-    Start,
-}
-
-impl ClaimAction {
-    /// What `worker_may` must list for a worker to do it; `None` if only the platform can.
-    pub fn permission(self) -> Option<Action> {
-        match self {
-            Self::Complete => Some(Action::Complete),
-            Self::Release => Some(Action::Release),
-            Self::Renew => Some(Action::Renew),
-            Self::Start => Some(Action::Start),
-            Self::Revoke => None,
-        }
-    }
 }
 
 pub(crate) fn validate_reason(reason: Option<&Text>) -> Result<(), Invalid> {

@@ -2,25 +2,27 @@
 
 use std::ops::Range;
 
-use serde::{Deserialize, Serialize};
-
-use crate::{Invalid, limits};
+use crate::Invalid;
+use crate::declare::{Declared, declare};
 
 const EARTH_RADIUS_M: f64 = 6_371_008.8;
 /// Bits of a cell on each axis: under a metre.
 const BITS: u32 = 26;
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct Location {
-    pub lat: f64,
-    pub lng: f64,
+declare! {
+    /// A point in degrees. Use one coordinate system throughout a pool.
+    #[derive(Copy)]
+    pub struct Location {
+        #[api(required, range(-90..=90))]
+        pub lat: f64,
+        #[api(required, range(-180..=180))]
+        pub lng: f64,
+    }
 }
 
 impl Location {
     pub fn validate(&self, field: &str) -> Result<(), Invalid> {
-        limits::within(&format!("{field}.lat"), self.lat, -90.0..=90.0)?;
-        limits::within(&format!("{field}.lng"), self.lng, -180.0..=180.0)
+        self.check_fields(|_| true).map_err(|invalid| invalid.under(".").under(field))
     }
 
     /// Along a great circle.

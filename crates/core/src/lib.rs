@@ -5,13 +5,16 @@
 //! ledger and the gate store. They refuse a field that they don't know, so that no node erases or
 //! misreads a newer one's: a field may be added with a default, in a new format, and never renamed.
 
+mod action;
 mod book;
 mod claim;
 mod command;
+pub mod declare;
 mod event;
 mod geo;
 mod id;
 mod json;
+pub mod lenient;
 pub mod limits;
 mod order;
 mod pool;
@@ -22,18 +25,19 @@ mod time;
 mod waitlist;
 mod worker;
 
+pub use action::{Action, ClaimAction, WorkerMay};
 pub use book::{Book, Changes, Need, Return, Row};
 pub use claim::{Claim, ClaimStatus, Line, Place};
-pub use command::{Assign, Caller, ClaimAction, Command, Grab, Outcome, Request, Verdict};
+pub use command::{Assign, Caller, Command, Grab, Outcome, Request, Verdict};
 pub use event::{Cause, Commit, DrawRecord, Event, EventKind, Position};
 pub use geo::Location;
 pub use id::{ClaimId, OrderId, PoolId, WorkerId};
 pub use json::Json;
 pub use order::{Ending, Order, OrderState, OrderStatus, Window};
-pub use pool::{Action, Challenge, Draw, DrawBy, Pool, Settings, SettingsPatch, Wave};
-pub use refusal::{Condition, Invalid, Refusal, Thing};
+pub use pool::{Challenge, Draw, DrawBy, Pool, Settings, SettingsPatch, Wave};
+pub use refusal::{Code, Condition, Invalid, Refusal, Thing};
 pub use smol_str::SmolStr as Text;
-pub use terms::{Content, OrderPatch, Payload, Publication, Terms};
+pub use terms::{Content, OrderPatch, Payload, Publication, Terms, TermsPatch};
 pub use time::{InputTime, Time};
 pub use waitlist::{Review, Skip};
 pub use worker::{Profile, Worker, WorkerPatch};

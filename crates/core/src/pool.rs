@@ -3,9 +3,11 @@
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
 
+use crate::declare::{Declared, choice, declare};
 use crate::limits::{self, DURATION_MS};
-use crate::{Invalid, PoolId, Position, Time, is_default, patch};
+use crate::{Action, Invalid, PoolId, Position, Time, WorkerMay};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Pool {
@@ -19,128 +21,97 @@ pub struct Pool {
     pub settings: Arc<Settings>,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct Settings {
-    #[serde(skip_serializing_if = "is_default")]
-    pub max_active: Option<u32>,
-    /// Read it through [`Settings::worker_may`], which knows the default.
-    #[serde(skip_serializing_if = "is_default")]
-    pub worker_may: Option<Vec<Action>>,
-    #[serde(skip_serializing_if = "is_default")]
-    pub hold_ms: Option<u64>,
-    #[serde(skip_serializing_if = "is_default")]
-    pub regrab: bool,
-    #[serde(skip_serializing_if = "is_default")]
-    pub waitlist: u32,
-    #[serde(skip_serializing_if = "is_default")]
-    pub draw: Option<Draw>,
-    #[serde(skip_serializing_if = "is_default")]
-    pub waves: Vec<Wave>,
-    #[serde(skip_serializing_if = "is_default")]
-    pub challenge: Challenge,
-    #[serde(skip_serializing_if = "is_default")]
-    pub paused: bool,
+declare! {
+    /// A pool's settings.
+    #[serde(default)]
+    pub struct Settings {
+        /// Confirmed and pending claims that one worker may have. Default: no cap.
+        #[api(range(0..=limits::MAX_ACTIVE))]
+        pub max_active: Option<u32>,
+        /// What a worker's token may do.
+        #[api(max_items(16))]
+        pub worker_may: WorkerMay,
+        /// A confirmed claim lapses after this long, unless it is renewed, started or completed.
+        #[api(range(1..=DURATION_MS))]
+        pub hold_ms: Option<u64>,
+        /// A worker may grab an order that it had before.
+        pub regrab: bool,
+        /// How many may queue for a taken order.
+        #[api(range(0..=limits::WAITLIST))]
+        pub waitlist: u32,
+        /// Without a draw, the first grab for a free slot takes it.
+        pub draw: Option<Draw>,
+        /// With no waves, an order is offered to everyone at once.
+        #[api(max_items(limits::WAVES))]
+        pub waves: Vec<Wave>,
+        /// When a grab with a worker's token needs a solved captcha.
+        pub challenge: Challenge,
+        /// Grabs are refused. Timers keep running.
+        pub paused: bool,
+    }
+    patch SettingsPatch;
 }
 
 impl Settings {
     pub fn worker_may(&self) -> &[Action] {
-        self.worker_may.as_deref().unwrap_or(&[Action::Grab, Action::Release])
+        self.worker_may.actions()
     }
 
+    /// Checks each field's limits. A check that compares two settings belongs here too.
     pub fn validate(&self) -> Result<(), Invalid> {
-        limits::within("max_active", self.max_active, 0..=limits::MAX_ACTIVE)?;
-        limits::within("waitlist", self.waitlist, 0..=limits::WAITLIST)?;
-        limits::at_most("worker_may", self.worker_may().len(), 16, "items")?;
-        validate_dispatch(self.hold_ms, self.draw, &self.waves)
+        // Of several faults, the API names one in these two first.
+        self.check_fields(|name| matches!(name, "max_active" | "waitlist"))?;
+        self.check_fields(|_| true)
     }
 }
 
-/// The settings that an order may have in place of its pool's.
-pub(crate) fn validate_dispatch(
-    hold_ms: Option<u64>,
-    draw: Option<Draw>,
-    waves: &[Wave],
-) -> Result<(), Invalid> {
-    limits::within("hold_ms", hold_ms, 1..=DURATION_MS)?;
-    limits::within("draw.window_ms", draw.map(|draw| draw.window_ms), 1..=DURATION_MS)?;
-    limits::at_most("waves", waves.len(), limits::WAVES, "items")?;
-    waves.iter().enumerate().try_for_each(|(index, wave)| {
-        limits::within(&format!("waves[{index}].after_ms"), wave.after_ms, 0..=DURATION_MS)?;
-        limits::within(&format!("waves[{index}].radius_m"), wave.radius_m, 1.0..=limits::RADIUS_M)
-    })
-}
-
-/// The outer `None` leaves a setting alone. To clear one, name its default.
-#[derive(Clone, Debug, Default)]
-pub struct SettingsPatch {
-    pub max_active: Option<Option<u32>>,
-    pub worker_may: Option<Option<Vec<Action>>>,
-    pub hold_ms: Option<Option<u64>>,
-    pub regrab: Option<bool>,
-    pub waitlist: Option<u32>,
-    pub draw: Option<Option<Draw>>,
-    pub waves: Option<Vec<Wave>>,
-    pub challenge: Option<Challenge>,
-    pub paused: Option<bool>,
-}
-
-impl SettingsPatch {
-    pub(crate) fn apply(&self, mut to: Settings) -> Settings {
-        patch(&mut to.max_active, &self.max_active);
-        patch(&mut to.worker_may, &self.worker_may);
-        patch(&mut to.hold_ms, &self.hold_ms);
-        patch(&mut to.regrab, &self.regrab);
-        patch(&mut to.waitlist, &self.waitlist);
-        patch(&mut to.draw, &self.draw);
-        patch(&mut to.waves, &self.waves);
-        patch(&mut to.challenge, &self.challenge);
-        patch(&mut to.paused, &self.paused);
-        to
-    }
-}
-
-/// What a worker's own token can be allowed to do.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+/// When a grab with a worker's token needs a solved captcha.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
-pub enum Action {
-    Grab,
-    Release,
-    Renew,
-    Start,
-    Complete,
-}
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
+#[schema(as = ChallengePolicy)]
 pub enum Challenge {
     #[default]
     Never,
     Suspicious,
     Always,
 }
+choice!(Challenge);
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct Draw {
-    pub window_ms: u64,
-    pub by: DrawBy,
+declare! {
+    /// The first grab for a free slot opens a window. When it closes, the winners are picked among
+    /// all who grabbed.
+    #[derive(Copy, Eq)]
+    pub struct Draw {
+        /// How long the window stays open.
+        #[api(required, range(1..=DURATION_MS))]
+        pub window_ms: u64,
+        #[api(required)]
+        pub by: DrawBy = DrawBy::Lottery,
+    }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+/// Who wins a draw: anyone, the nearest, or the highest score.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum DrawBy {
     Lottery,
     Nearest,
     Score,
 }
+choice!(DrawBy);
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct Wave {
-    pub after_ms: u64,
-    #[serde(skip_serializing_if = "is_default")]
-    pub radius_m: Option<f64>,
-    #[serde(skip_serializing_if = "is_default")]
-    pub min_tier: Option<i64>,
+declare! {
+    /// A worker is eligible once any wave that has begun admits it.
+    #[derive(Copy)]
+    #[serde(default)]
+    pub struct Wave {
+        /// When it begins, counted from the order's opening.
+        #[api(always_stored, range(0..=DURATION_MS))]
+        pub after_ms: u64,
+        /// It admits only workers this near the order.
+        #[api(range(1..=limits::RADIUS_M as u32))]
+        pub radius_m: Option<f64>,
+        /// It admits only workers of this tier or higher.
+        pub min_tier: Option<i64>,
+    }
 }

@@ -3,33 +3,37 @@
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
-use crate::pool::validate_dispatch;
+use crate::declare::{Declared, declare};
 use crate::{
     Draw, DrawBy, Invalid, Json, Location, OrderId, Settings, Text, Time, Wave, WorkerId,
     is_default, limits, patch,
 };
 
-/// The part that the rules read.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct Terms {
-    #[serde(skip_serializing_if = "is_default")]
-    pub opens_at: Option<Time>,
-    #[serde(skip_serializing_if = "is_default")]
-    pub expires_at: Option<Time>,
-    #[serde(skip_serializing_if = "is_default")]
-    pub location: Option<Location>,
-    #[serde(skip_serializing_if = "is_default")]
-    pub tags: Vec<Text>,
-    /// An empty list offers the order to nobody: it can only be assigned.
-    #[serde(skip_serializing_if = "is_default")]
-    pub workers: Option<Vec<WorkerId>>,
-    #[serde(skip_serializing_if = "is_default")]
-    pub hold_ms: Option<u64>,
-    #[serde(skip_serializing_if = "is_default")]
-    pub draw: Option<Draw>,
-    #[serde(skip_serializing_if = "is_default")]
-    pub waves: Option<Vec<Wave>>,
+declare! {
+    /// The part that the rules read.
+    #[serde(default)]
+    pub struct Terms {
+        /// When it can first be grabbed. Default: at once.
+        pub opens_at: Option<Time>,
+        /// When it can no longer be grabbed. Default: never.
+        pub expires_at: Option<Time>,
+        pub location: Option<Location>,
+        /// A worker needs all of these.
+        #[api(max_items(limits::TAGS))]
+        pub tags: Vec<Text>,
+        /// Offer it to these workers only. An empty list offers it to nobody: it can only be assigned.
+        #[api(max_items(limits::WORKERS_PER_ORDER), keys_only)]
+        pub workers: Option<Vec<WorkerId>>,
+        /// In place of the pool's.
+        #[api(range(1..=limits::DURATION_MS))]
+        pub hold_ms: Option<u64>,
+        /// In place of the pool's.
+        pub draw: Option<Draw>,
+        /// In place of the pool's.
+        #[api(max_items(limits::WAVES))]
+        pub waves: Option<Vec<Wave>>,
+    }
+    patch TermsPatch;
 }
 
 impl Terms {
@@ -75,10 +79,8 @@ impl Content {
     pub(crate) fn validate(&self, pool: &Settings) -> Result<(), Invalid> {
         let terms = &self.terms;
         limits::within("slots", self.slots, 1..=limits::SLOTS)?;
-        limits::tags(&terms.tags)?;
-        let named = terms.workers.as_ref().map_or(0, Vec::len);
-        limits::at_most("workers", named, limits::WORKERS_PER_ORDER, "items")?;
-        validate_dispatch(terms.hold_ms, terms.draw, terms.waves(pool))?;
+        // The location is checked last, below.
+        terms.check_fields(|name| name != "location")?;
         if terms.opens_at.zip(terms.expires_at).is_some_and(|(opens, expires)| expires <= opens) {
             return Err(Invalid::new("expires_at", "must be later than opens_at"));
         }
@@ -132,14 +134,7 @@ pub struct OrderPatch {
     pub slots: Option<u32>,
     pub data: Option<Option<Json>>,
     pub private: Option<Option<Json>>,
-    pub opens_at: Option<Option<Time>>,
-    pub expires_at: Option<Option<Time>>,
-    pub location: Option<Option<Location>>,
-    pub tags: Option<Vec<Text>>,
-    pub workers: Option<Option<Vec<WorkerId>>>,
-    pub hold_ms: Option<Option<u64>>,
-    pub draw: Option<Option<Draw>>,
-    pub waves: Option<Option<Vec<Wave>>>,
+    pub terms: TermsPatch,
 }
 
 impl OrderPatch {
@@ -147,14 +142,7 @@ impl OrderPatch {
         patch(&mut to.slots, &self.slots);
         patch(&mut to.payload.data, &self.data);
         patch(&mut to.payload.private, &self.private);
-        patch(&mut to.terms.opens_at, &self.opens_at);
-        patch(&mut to.terms.expires_at, &self.expires_at);
-        patch(&mut to.terms.location, &self.location);
-        patch(&mut to.terms.tags, &self.tags);
-        patch(&mut to.terms.workers, &self.workers);
-        patch(&mut to.terms.hold_ms, &self.hold_ms);
-        patch(&mut to.terms.draw, &self.draw);
-        patch(&mut to.terms.waves, &self.waves);
+        to.terms = self.terms.apply(to.terms);
         sort_sets(&mut to.terms);
         to
     }

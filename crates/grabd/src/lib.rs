@@ -6,7 +6,6 @@ pub mod cli;
 pub mod console;
 pub mod feed;
 pub mod http;
-pub mod lenient;
 pub mod settings;
 pub mod sinks;
 pub mod telemetry;

@@ -3,7 +3,8 @@
 use fastrand::Rng;
 use grabd_core::{
     Assign, Caller, ClaimAction, ClaimId, Command, Content, Draw, DrawBy, Grab, Location, OrderId,
-    OrderPatch, Profile, Publication, Settings, Terms, Time, Wave, WorkerId, WorkerPatch,
+    OrderPatch, Profile, Publication, Settings, Terms, TermsPatch, Time, Wave, WorkerId,
+    WorkerPatch,
 };
 
 use crate::say::{claim_id, id};
@@ -141,7 +142,10 @@ impl Workload {
             89..94 => {
                 let patch = OrderPatch {
                     slots: self.maybe(0.6, |rng| rng.u32(1..5)),
-                    expires_at: self.maybe(0.5, |rng| Some(now.plus_ms(rng.u64(..500)))),
+                    terms: TermsPatch {
+                        expires_at: self.maybe(0.5, |rng| Some(now.plus_ms(rng.u64(..500)))),
+                        ..TermsPatch::default()
+                    },
                     ..OrderPatch::default()
                 };
                 Command::PatchOrder { order: self.order(), patch: patch.into(), if_seq: None }

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
+use grabd_core::lenient::{Object, Real, Tags, Whole, tags};
 use grabd_core::{Location, PoolId, Profile, WorkerId};
 use jsonwebtoken::errors::ErrorKind;
 use jsonwebtoken::{Algorithm, DecodingKey, Validation, get_current_timestamp};
@@ -11,7 +12,6 @@ use serde::Deserialize;
 use serde_json::value::RawValue;
 
 use super::Denial;
-use crate::lenient::{Object, Real, Tags, Whole, tags};
 use crate::settings::{Callers, Secret};
 
 /// Memory for verified tokens: about 100,000 of the usual size.

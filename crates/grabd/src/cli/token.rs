@@ -29,7 +29,7 @@ pub struct Args {
     #[arg(long, value_name = "N", allow_negative_numbers = true)]
     score: Option<f64>,
     /// Where it is
-    #[arg(long, value_name = "LAT,LNG", allow_hyphen_values = true, value_parser = crate::http::wire::dispatch::point)]
+    #[arg(long, value_name = "LAT,LNG", allow_hyphen_values = true, value_parser = crate::http::wire::location::point)]
     location: Option<Location>,
     /// How long the token lasts
     #[arg(long, value_name = "DURATION", default_value = "1h", value_parser = settings::duration)]

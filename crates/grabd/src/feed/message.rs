@@ -10,8 +10,7 @@ use utoipa::ToSchema;
 
 use crate::http::problem::Document;
 use crate::http::wire::claim::Claim;
-use crate::http::wire::dispatch::Location;
-use crate::http::wire::input::Object;
+use crate::http::wire::location::Location;
 use crate::http::wire::order::Order;
 
 /// What the feed sends: a WebSocket text message, or the `data` of an event named after its `type`.
@@ -64,7 +63,7 @@ pub enum Reason {
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Move {
-    pub location: Object<Location>,
+    pub location: Location,
 }
 
 pub struct Message {

@@ -92,7 +92,7 @@ async fn close(socket: &mut WebSocket, reason: Option<Reason>) -> Result<(), axu
 }
 
 fn location(message: &[u8]) -> Result<Location, Problem> {
-    let location = Location::from(body::parse::<Move>(message)?.location);
+    let location = body::parse::<Move>(message)?.location.0;
     location.validate("location")?;
     Ok(location)
 }

@@ -4,7 +4,7 @@ use axum::body::{Body, to_bytes};
 use axum::http::{HeaderValue, StatusCode, header};
 use axum::response::Response;
 
-use super::code::{Code, Language};
+use super::problem::{Code, Language};
 use super::reply::JSON;
 
 /// Wraps a JSON reply, a problem or an empty success. Streams and upgrades pass as they are.
@@ -23,7 +23,7 @@ pub async fn wrap(
         return response;
     }
     let (code, message) = match refusal {
-        Some(code) => (status.as_u16(), code.title(language)),
+        Some(code) => (status.as_u16(), language.title(code)),
         None if grab && status == StatusCode::OK => {
             (200, language.pick("The order is yours", "抢单成功"))
         }

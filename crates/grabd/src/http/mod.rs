@@ -1,7 +1,6 @@
 //! The HTTP API. A request goes `server` → `front` → `router` → one of the `handlers`, which speaks `wire`.
 
 pub mod body;
-mod code;
 mod connection;
 mod cors;
 mod denial;
@@ -9,6 +8,7 @@ mod envelope;
 pub mod extract;
 pub mod front;
 mod handlers;
+mod language;
 mod openapi;
 pub mod problem;
 pub mod reply;

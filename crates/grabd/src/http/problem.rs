@@ -3,15 +3,16 @@
 use std::borrow::Cow;
 use std::time::Duration;
 
-use axum::http::{HeaderValue, header};
+use axum::http::{HeaderValue, StatusCode, header};
 use axum::response::{IntoResponse, Response};
+pub use grabd_core::Code;
 use grabd_core::{Invalid, PoolId, Refusal};
 use grabd_engine::Error;
 use serde::Serialize;
 use serde_json::value::{RawValue, to_raw_value};
 use utoipa::ToSchema;
 
-pub use super::code::{Code, Language};
+pub use super::language::Language;
 use super::reply;
 use super::wire::claim::Claim;
 
@@ -112,36 +113,25 @@ impl Problem {
         }
     }
 
+    /// A refusal needs an arm here only if it has a detail or facts.
     fn refused(refusal: Refusal) -> Self {
-        let bare = |code| Self::new(code, "");
+        let code = Code::of(&refusal);
+        let bare = Self::new(code, "");
         match refusal {
             Refusal::Invalid(invalid) => (*invalid).into(),
             Refusal::NotFound(thing) => Self::not_found(thing.as_str()),
-            Refusal::Forbidden => {
-                Self::new(Code::Forbidden, "the pool's worker_may does not list this")
-            }
-            Refusal::Blocked => bare(Code::Blocked),
+            Refusal::Forbidden => Self::new(code, "the pool's worker_may does not list this"),
             Refusal::Ineligible(failed) => {
-                bare(Code::Ineligible).with(|facts| facts.condition = Some(failed.as_str()))
+                bare.with(|facts| facts.condition = Some(failed.as_str()))
             }
-            Refusal::ChallengeRequired => bare(Code::ChallengeRequired),
-            Refusal::Taken => bare(Code::Taken),
-            Refusal::AtCapacity => bare(Code::AtCapacity),
             Refusal::NotOpenYet { retry_at } => {
-                bare(Code::NotOpenYet).with(|facts| facts.retry_at = Some(retry_at.to_string()))
+                bare.with(|facts| facts.retry_at = Some(retry_at.to_string()))
             }
-            Refusal::Expired => bare(Code::Expired),
-            Refusal::Cancelled => bare(Code::Cancelled),
-            Refusal::Paused => bare(Code::Paused),
-            Refusal::AlreadyHad => bare(Code::AlreadyHad),
-            Refusal::ClaimEnded(_) => bare(Code::ClaimEnded),
-            Refusal::NotConfirmed => Self::new(Code::NotConfirmed, "the claim is still waiting"),
-            Refusal::OrderExists(order) => {
-                Self::new(Code::OrderExists, "to change an order, PATCH it")
-                    .with(|facts| facts.order = Some(order.to_string()))
-            }
-            Refusal::OrderEnded => bare(Code::OrderEnded),
-            Refusal::Changed { seq } => bare(Code::Changed).with(|facts| facts.seq = Some(seq)),
+            Refusal::NotConfirmed => Self::new(code, "the claim is still waiting"),
+            Refusal::OrderExists(order) => Self::new(code, "to change an order, PATCH it")
+                .with(|facts| facts.order = Some(order.to_string())),
+            Refusal::Changed { seq } => bare.with(|facts| facts.seq = Some(seq)),
+            _ => bare,
         }
     }
 
@@ -154,9 +144,12 @@ impl Problem {
         Self { retry_after_s: wait.as_secs_f32().ceil().max(1.0) as u32, ..self }
     }
 
+    fn status(&self) -> StatusCode {
+        StatusCode::from_u16(self.code.status()).expect("every code has an HTTP status")
+    }
+
     pub fn to_json(&self, language: Language) -> Vec<u8> {
-        let (code, status, title) =
-            (self.code, self.code.status().as_u16(), self.code.title(language));
+        let (code, status, title) = (self.code, self.code.status(), language.title(self.code));
         reply::to_json(&Document {
             code,
             status,
@@ -168,9 +161,9 @@ impl Problem {
 
     pub fn render(&self, language: Language) -> Response {
         let mut response =
-            reply::bytes(self.code.status(), "application/problem+json", self.to_json(language));
+            reply::bytes(self.status(), "application/problem+json", self.to_json(language));
         let headers = response.headers_mut();
-        match self.code.status().as_u16() {
+        match self.code.status() {
             401 => headers.insert(header::WWW_AUTHENTICATE, HeaderValue::from_static("Bearer")),
             429 | 503 => headers.insert(header::RETRY_AFTER, self.retry_after_s.into()),
             _ => None,
@@ -211,7 +204,7 @@ impl From<Invalid> for Problem {
 
 impl IntoResponse for Problem {
     fn into_response(self) -> Response {
-        let mut response = self.code.status().into_response();
+        let mut response = self.status().into_response();
         response.extensions_mut().insert(self);
         response
     }

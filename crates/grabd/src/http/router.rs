@@ -58,7 +58,7 @@ fn api() -> OpenApiRouter<Arc<App>> {
 /// The API, and the routes that the document leaves out.
 pub fn router() -> Router<Arc<App>> {
     let (api, document) = api().split_for_parts();
-    let document = Bytes::from(reply::to_json(&openapi::finish(&document)));
+    let document = Bytes::from(reply::to_json(&openapi::finish(document)));
     // Redirects are relative, so that they work under a proxy's path prefix.
     api.route("/", get(console::console_page))
         .route("/console/session", get(console::session))

@@ -63,7 +63,7 @@ pub async fn list_claims(
     Path(pool): Path<PoolId>,
     Query(listing): Query<Listing>,
 ) -> Reply {
-    let statuses = query::names::<ClaimStatus, _>("status", listing.status.as_deref())?;
+    let statuses = query::names::<ClaimStatus>("status", listing.status.as_deref())?;
     let filter =
         ClaimFilter { order: listing.order, worker: caller.narrow(listing.worker)?, statuses };
     let page =

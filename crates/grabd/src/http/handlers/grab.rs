@@ -116,7 +116,7 @@ async fn admit<'a>(
         tokio::time::sleep(wait).await;
     }
 
-    let location = input.location.map(Into::into);
+    let location = input.location.map(|at| at.0);
     let (caller, profile) = match token {
         Some(token) if app.admission.is_suspicious(visit.arrival, &worker) => {
             (model::Caller::Suspect, token.profile_at(location))
@@ -125,7 +125,10 @@ async fn admit<'a>(
         None => {
             let (tags, tier) =
                 (input.tags.map(tags).unwrap_or_default(), input.tier.map(Whole::get));
-            (model::Caller::Platform, Profile { tags, tier, score: input.score, location })
+            (
+                model::Caller::Platform,
+                Profile { tags, tier, score: input.score.map(|score| score.0), location },
+            )
         }
     };
     let key = head

@@ -16,7 +16,7 @@ use crate::http::front::Visit;
 use crate::http::problem::Problem;
 use crate::http::reply::{self, Reply, unexpected};
 use crate::http::wire::claim::{AssignInput, Claim};
-use crate::http::wire::input::{Object, Whole};
+use crate::http::wire::input::Whole;
 use crate::http::wire::order::{
     Audience, CancelInput, Order, OrderInput, OrderList, OrderPatch, OrderStatus, PublishInput,
 };
@@ -55,7 +55,7 @@ pub async fn list_orders(
 ) -> Reply {
     let near = query::near(listing.near.as_deref(), listing.radius_m)?;
     let filter = OrderQuery {
-        statuses: query::names::<OrderStatus, _>("status", listing.status.as_deref())?,
+        statuses: query::names::<OrderStatus>("status", listing.status.as_deref())?,
         near,
         viewer: caller.viewer(near.map(|near| near.location)),
     };
@@ -108,7 +108,7 @@ pub async fn publish_order(
     Path(id): Path<OrderId>,
     Json(input): Json<OrderInput>,
 ) -> Reply {
-    if input.id.as_ref().is_some_and(|named| *named != id) {
+    if input.own.id.as_ref().is_some_and(|named| *named != id) {
         return Err(Problem::invalid("id", "differs from the id in the path"));
     }
     let outcome =
@@ -135,8 +135,8 @@ pub async fn publish_orders(
     Path(pool): Path<PoolId>,
     Json(input): Json<PublishInput>,
 ) -> Reply {
-    let publish = |(index, Object(mut order)): (usize, Object<OrderInput>)| {
-        let id = order.id.take().ok_or_else(|| Invalid::new("id", "is required"));
+    let publish = |(index, mut order): (usize, OrderInput)| {
+        let id = order.own.id.take().ok_or_else(|| Invalid::new("id", "is required"));
         id.and_then(|id| order.into_publication(id)).map_err(|invalid| {
             Problem::invalid(format!("orders[{index}].{}", invalid.field), invalid.problem)
         })
@@ -169,7 +169,7 @@ pub async fn patch_order(
     Path(order): Path<OrderId>,
     Json(input): Json<OrderPatch>,
 ) -> Reply {
-    let if_seq = input.if_seq.map(Whole::get);
+    let if_seq = input.own.if_seq.map(Whole::get);
     change(
         &app,
         &visit,

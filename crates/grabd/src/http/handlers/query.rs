@@ -7,7 +7,7 @@ use serde::de::value::{Error, StrDeserializer};
 use utoipa::IntoParams;
 
 use crate::http::problem::Problem;
-use crate::http::wire::dispatch::point;
+use crate::http::wire::location::point;
 
 pub const PAGE: u32 = 100;
 pub const LARGEST_PAGE: u32 = 1000;
@@ -45,17 +45,16 @@ impl Pages {
     }
 }
 
-/// A comma-separated list of an enum's names, as the model's values and each once.
-pub fn names<W: DeserializeOwned + Into<M>, M: PartialEq>(
+/// A comma-separated list of an enum's names, each once.
+pub fn names<T: DeserializeOwned + PartialEq>(
     field: &str,
     given: Option<&str>,
-) -> Result<Vec<M>, Problem> {
+) -> Result<Vec<T>, Problem> {
     let mut values = Vec::new();
     for name in given.unwrap_or_default().split(',').map(str::trim).filter(|name| !name.is_empty())
     {
-        let value = W::deserialize(StrDeserializer::<Error>::new(name))
-            .map_err(|why| Problem::invalid(field, why))?
-            .into();
+        let value = T::deserialize(StrDeserializer::<Error>::new(name))
+            .map_err(|why| Problem::invalid(field, why))?;
         if !values.contains(&value) {
             values.push(value);
         }

@@ -1,23 +1,14 @@
 //! Claims, and the requests that make and end them.
 
-use grabd_core::{self as model, ClaimId, PoolId, Text, WorkerId};
+pub use grabd_core::ClaimStatus;
+use grabd_core::{self as model, ClaimId, Line, PoolId, Text, WorkerId};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::dispatch::{Location, mirror, real_or_null};
-use super::input::{IdInput, Object, Tags, Whole};
+use super::input::{IdInput, Real, Tags, Whole};
+use super::location::Location;
 use super::order::Order;
 use super::{Stamp, none, page};
-
-mirror! {
-    /// `pending` and `waiting` become `confirmed` or `rejected`. The last four end a confirmed claim, and a waiting one
-    /// can be released or revoked too.
-    ClaimStatus = model::ClaimStatus: Pending Waiting Confirmed Rejected Completed Released Lapsed Revoked
-}
-mirror! {
-    /// Where a waiting claim waits.
-    Line = model::Line: Draw Waitlist
-}
 
 #[derive(Default, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
@@ -32,10 +23,9 @@ pub struct GrabInput {
     #[schema(value_type = Option<i64>)]
     pub tier: Option<Whole<i64>>,
     /// Counts only with the API key. Higher wins a draw by score.
-    #[serde(default, deserialize_with = "real_or_null")]
-    pub score: Option<f64>,
-    #[schema(value_type = Option<Location>)]
-    pub location: Option<Object<Location>>,
+    #[schema(value_type = Option<f64>)]
+    pub score: Option<Real>,
+    pub location: Option<Location>,
     /// Join the waitlist if no slot is free, or the draw is lost.
     pub wait: Option<bool>,
     /// A solved captcha: ALTCHA's payload, in base64.
@@ -110,10 +100,10 @@ macro_rules! claim {
                     pool: pool.as_str(),
                     order,
                     worker: claim.worker.as_str(),
-                    status: claim.status.into(),
+                    status: claim.status,
                     seq: claim.seq,
                     created_at: Stamp(claim.created_at),
-                    waiting_in: claim.line().map(Into::into),
+                    waiting_in: claim.line(),
                     confirmed_at: claim.confirmed_at.map(Stamp),
                     hold_until: claim.hold_until.map(Stamp),
                     started_at: claim.started_at.map(Stamp),

@@ -1,13 +1,12 @@
 //! Events, as the log's route and every sink give them.
 
-use grabd_core::EventKind;
+use grabd_core::{DrawBy, EventKind};
 use grabd_engine::EventView;
 use serde::Serialize;
 use utoipa::ToSchema;
 use utoipa::openapi::schema::{Object, ObjectBuilder, Type};
 
 use super::claim::Claim;
-use super::dispatch::DrawBy;
 use super::order::{Audience, Order};
 use super::pool::PoolSettings;
 use super::worker::Worker;
@@ -32,7 +31,7 @@ pub struct Event<'a> {
     #[serde(skip_serializing_if = "none")]
     worker: Option<Worker<'a>>,
     #[serde(skip_serializing_if = "none")]
-    settings: Option<PoolSettings>,
+    settings: Option<PoolSettings<'a>>,
     #[serde(skip_serializing_if = "none")]
     draw: Option<DrawRecord<'a>>,
     /// Of the request that caused it. A timer has none.
@@ -70,7 +69,7 @@ impl<'a> Event<'a> {
             worker: worker.map(|worker| Worker::new(pool, worker, at)),
             settings: event.settings.as_deref().map(PoolSettings::new),
             draw: event.draw.as_deref().map(|draw| DrawRecord {
-                by: draw.by.into(),
+                by: draw.by,
                 entrants: draw.entrants,
                 seed: &draw.seed,
             }),

@@ -1,13 +1,8 @@
 //! The building blocks of request bodies.
 
+pub use grabd_core::declare::{IdInput, TimeInput};
+pub use grabd_core::lenient::{Object, Real, Tags, Whole, tags};
 use serde::{Deserialize, Deserializer};
-use utoipa::ToSchema;
-use utoipa::openapi::RefOr;
-use utoipa::openapi::schema::{
-    AnyOfBuilder, KnownFormat, ObjectBuilder, Schema, SchemaFormat, Type,
-};
-
-pub use crate::lenient::{Object, Real, Tags, Whole, tags};
 
 /// A field that PATCH may leave out (`None`), clear with `null` (`Some(None)`), or set.
 pub struct Named<T>(pub Option<Option<T>>);
@@ -34,35 +29,3 @@ impl<T> Named<T> {
         self.map(convert).map(Option::unwrap_or_default)
     }
 }
-
-/// Defines the schema of a value that the model reads from a string or an integer.
-macro_rules! text_or_integer {
-    ($name:ident, $text:expr, $description:literal) => {
-        pub struct $name;
-
-        impl ToSchema for $name {}
-
-        impl utoipa::PartialSchema for $name {
-            fn schema() -> RefOr<Schema> {
-                let text: fn(ObjectBuilder) -> ObjectBuilder = $text;
-                let integer = ObjectBuilder::new().schema_type(Type::Integer);
-                AnyOfBuilder::new()
-                    .item(text(ObjectBuilder::new().schema_type(Type::String)))
-                    .item(integer)
-                    .description(Some($description))
-                    .into()
-            }
-        }
-    };
-}
-
-text_or_integer!(
-    IdInput,
-    |text| text.min_length(Some(1)).max_length(Some(128)),
-    "1 to 128 bytes of UTF-8 without control characters. An integer is taken as its digits."
-);
-text_or_integer!(
-    TimeInput,
-    |text| text.format(Some(SchemaFormat::KnownFormat(KnownFormat::DateTime))),
-    "RFC 3339 with a zone, or epoch milliseconds."
-);

@@ -1,27 +1,40 @@
 //! The API's objects as JSON, and their schemas. The model's own serde forms are for storage.
 
 pub mod claim;
-pub mod dispatch;
+pub mod content;
 pub mod event;
 pub mod input;
+pub mod location;
 pub mod order;
 pub mod pool;
 pub mod worker;
 
-use grabd_core::Time;
-use serde::{Serialize, Serializer};
-use utoipa::ToSchema;
+pub use grabd_core::declare::Stamp;
 
-/// A time in RFC 3339, in UTC.
-#[derive(Clone, Copy, ToSchema)]
-#[schema(as = Time, value_type = String, format = DateTime, examples("2027-01-15T08:00:00.000Z"))]
-pub struct Stamp(pub Time);
+/// Gives a type the schema that a function makes. The function adds any schemas that it refers to.
+macro_rules! schema_by {
+    ($name:ty, $make:expr) => {
+        const _: () = {
+            use grabd_core::declare::Components;
+            use utoipa::openapi::{RefOr, Schema};
 
-impl Serialize for Stamp {
-    fn serialize<S: Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
-        out.collect_str(&self.0)
-    }
+            const MAKE: fn(&mut Components) -> RefOr<Schema> = $make;
+
+            impl utoipa::PartialSchema for $name {
+                fn schema() -> RefOr<Schema> {
+                    MAKE(&mut Vec::new())
+                }
+            }
+
+            impl utoipa::ToSchema for $name {
+                fn schemas(components: &mut Components) {
+                    MAKE(components);
+                }
+            }
+        };
+    };
 }
+use schema_by;
 
 /// Defines one page of a list.
 macro_rules! page {

@@ -4,6 +4,7 @@ mod callers;
 mod captcha;
 mod connections;
 mod conventions;
+mod declarations;
 mod instruments;
 mod limits;
 mod monitoring;

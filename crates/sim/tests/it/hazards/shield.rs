@@ -1,7 +1,7 @@
 //! A node's memory is partial or behind.
 
 use futures_util::future::join_all;
-use grabd_core::OrderPatch;
+use grabd_core::{OrderPatch, TermsPatch};
 use grabd_sim::say::*;
 use grabd_sim::wire::{Call, Fate};
 use tokio::time::Instant;
@@ -16,7 +16,8 @@ fn taken_order() -> [Command; 3] {
 async fn a_shield_that_knows_full_but_not_by_whom_never_refuses_the_holder() {
     let (mut world, [_]) = start(Setup::Gated, &taken_order()).await;
     let newcomer = world.start_node().await;
-    let patch = OrderPatch { hold_ms: Some(Some(5)), ..OrderPatch::default() }.into();
+    let terms = TermsPatch { hold_ms: Some(Some(5)), ..TermsPatch::default() };
+    let patch = OrderPatch { terms, ..OrderPatch::default() }.into();
     run(&newcomer, Command::PatchOrder { order: id("o"), patch, if_seq: None }).await;
     let (rival, holder) = tokio::join!(race(&newcomer, "o", "b"), race(&newcomer, "o", "a"));
     assert_eq!((told(&rival), holder.unwrap().id), ("taken", claim_id(1)));

@@ -10,7 +10,7 @@
 
 use grabd_core::{
     Assign, ClaimAction, ClaimId, Command, Event, Grab, OrderPatch, Outcome, Refusal,
-    SettingsPatch, Time, Verdict, WorkerPatch,
+    SettingsPatch, TermsPatch, Time, Verdict, WorkerPatch,
 };
 use grabd_sim::desk::Desk;
 use grabd_sim::say::{self, claim_id, id};
@@ -68,8 +68,11 @@ fn step(desk: &mut Desk, number: u64, words: &[&str], mut json: Value) -> Option
         ["patch", order] => {
             let patch = OrderPatch {
                 slots: json["slots"].as_u64().map(|slots| slots as u32),
-                expires_at: json.get("expires_at").map(|it| it.as_i64().map(Time)),
-                tags: serde_json::from_value(json["tags"].take()).unwrap(),
+                terms: TermsPatch {
+                    expires_at: json.get("expires_at").map(|it| it.as_i64().map(Time)),
+                    tags: serde_json::from_value(json["tags"].take()).unwrap(),
+                    ..Default::default()
+                },
                 ..Default::default()
             };
             Command::PatchOrder { order: id(order), patch: patch.into(), if_seq }

@@ -3,9 +3,10 @@
 use std::fmt;
 use std::marker::PhantomData;
 
-use grabd_core::{Text, WorkerId};
 use serde::de::{self, MapAccess, Visitor};
 use serde::{Deserialize, Deserializer};
+
+use crate::{Text, WorkerId};
 
 /// An integer, also as Gson writes one from a map (`5.0`) and as Jackson is often set to (`"5"`).
 #[derive(Clone, Copy)]

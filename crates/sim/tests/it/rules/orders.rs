@@ -29,7 +29,7 @@ fn bad_settings_are_refused_by_name() {
         publish o 1 {"waves": [{"radius_m": 500}]}         => !invalid:location
         publish o 1 {"draw": {"window_ms": 1, "by": "nearest"}} => !invalid:location
         publish o 1 {"opens_at": 5, "expires_at": 5}       => !invalid:expires_at
-        publish o 1 {"tags": [""]}                         => !invalid:tags
+        publish o 1 {"tags": [""]}                         => !invalid:tags[0]
         "#,
     );
 }

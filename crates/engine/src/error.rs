@@ -1,6 +1,6 @@
 //! Why a request got no success.
 
-use grabd_core::{Invalid, PoolId, Refusal};
+use grabd_core::{Code, Invalid, PoolId, Refusal};
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
@@ -29,10 +29,10 @@ impl Error {
     pub fn code(&self) -> &'static str {
         match self {
             Self::Refused(refusal) => refusal.code(),
-            Self::Overloaded => "overloaded",
-            Self::Unavailable | Self::PoolUnreadable { .. } => "unavailable",
-            Self::CursorExpired => "cursor_expired",
-            Self::Broken(_) => "internal",
+            Self::Overloaded => Code::Overloaded.name(),
+            Self::Unavailable | Self::PoolUnreadable { .. } => Code::Unavailable.name(),
+            Self::CursorExpired => Code::CursorExpired.name(),
+            Self::Broken(_) => Code::Internal.name(),
         }
     }
 }

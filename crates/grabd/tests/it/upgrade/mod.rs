@@ -1,7 +1,9 @@
 //! Today's binary against each release in `scripts/releases.txt`, built from git's history.
 
 mod data;
+mod load;
 mod queue;
+mod rolling;
 mod story;
 mod surface;
 

@@ -61,6 +61,62 @@ tests:
 
   - interval: 1m
     input_series:
+      - series: 'grabd_gate_foreign_nodes{job="grabd",instance="a"}'
+        values: 0x20 1x20
+    alert_rule_test:
+      - { alertname: GrabdRedisShared, eval_time: 20m }
+      - alertname: GrabdRedisShared
+        eval_time: 40m
+        exp_alerts:
+          - exp_labels: { job: grabd, severity: critical }
+            exp_annotations:
+              summary: A copy of the database uses the same keys in Redis.
+              runbook: docs/operations.md#grabdredisshared
+
+  - interval: 1m
+    input_series:
+      - series: 'grabd_pending_lost_total{job="grabd",instance="a"}'
+        values: 0x20 2x20
+    alert_rule_test:
+      - { alertname: GrabdPendingLost, eval_time: 20m }
+      - alertname: GrabdPendingLost
+        eval_time: 40m
+        exp_alerts:
+          - exp_labels: { job: grabd, instance: a, severity: critical }
+            exp_annotations:
+              summary: Pending claims were lost from Redis, and have no verdict.
+              runbook: docs/operations.md#grabdpendinglost
+
+  - interval: 1m
+    input_series:
+      - series: 'grabd_pending_lost_total{job="grabd",instance="a"}'
+        values: _x30 2x90
+    alert_rule_test:
+      - { alertname: GrabdPendingLost, eval_time: 110m }
+      - alertname: GrabdPendingLost
+        eval_time: 40m
+        exp_alerts:
+          - exp_labels: { job: grabd, instance: a, severity: critical }
+            exp_annotations:
+              summary: Pending claims were lost from Redis, and have no verdict.
+              runbook: docs/operations.md#grabdpendinglost
+
+  - interval: 1m
+    input_series:
+      - series: 'grabd_gate_losses_total{job="grabd",instance="a"}'
+        values: 0x20 1x20
+    alert_rule_test:
+      - { alertname: GrabdRedisLostData, eval_time: 20m }
+      - alertname: GrabdRedisLostData
+        eval_time: 40m
+        exp_alerts:
+          - exp_labels: { job: grabd, severity: warning }
+            exp_annotations:
+              summary: Redis has lost data, perhaps pending claims.
+              runbook: docs/operations.md#grabdredislostdata
+
+  - interval: 1m
+    input_series:
       - series: 'grabd_backlog_oldest_seconds{job="grabd",instance="a"}'
         values: 1x20 30x20
     alert_rule_test:

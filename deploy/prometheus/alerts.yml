@@ -33,6 +33,30 @@ groups:
           summary: Grabs on a node are bypassing Redis.
           runbook: docs/operations.md#grabdgatedown
 
+      - alert: GrabdRedisShared
+        expr: max by (job) (grabd_gate_foreign_nodes) > 0
+        labels: { severity: critical }
+        annotations:
+          summary: A copy of the database uses the same keys in Redis.
+          runbook: docs/operations.md#grabdredisshared
+
+      - alert: GrabdPendingLost
+        # The second half is for a node that counted a loss before it was first scraped.
+        expr: >-
+          increase(grabd_pending_lost_total[1h]) > 0
+          or (grabd_pending_lost_total > 0 unless grabd_pending_lost_total offset 1h)
+        labels: { severity: critical }
+        annotations:
+          summary: Pending claims were lost from Redis, and have no verdict.
+          runbook: docs/operations.md#grabdpendinglost
+
+      - alert: GrabdRedisLostData
+        expr: sum by (job) (increase(grabd_gate_losses_total[1h])) > 0
+        labels: { severity: warning }
+        annotations:
+          summary: Redis has lost data, perhaps pending claims.
+          runbook: docs/operations.md#grabdredislostdata
+
       - alert: GrabdBacklogOld
         expr: max by (job) (grabd_backlog_oldest_seconds) > 10
         for: 2m

@@ -32,7 +32,7 @@ impl Engine {
         respond_async: bool,
     ) -> Result<Claim> {
         let node = &self.node;
-        let mut path = node.path();
+        let mut path = node.path(Some(pool));
         let (result, stage) = match node.admit(pool, &grab).await {
             Err(error) => (Err(error), Stage::Shield),
             // Boxed, so that the losers' future stays small.
@@ -57,7 +57,7 @@ impl Engine {
 
     /// Counts a grab that admission refused, by the refusal's code.
     pub fn count_unadmitted_grab(&self, code: &'static str) {
-        self.node.metrics.count_grab(code, self.node.path(), Stage::Admission);
+        self.node.metrics.count_grab(code, self.node.path(None), Stage::Admission);
     }
 
     /// Runs any command but a grab.
@@ -85,10 +85,13 @@ impl Engine {
 }
 
 impl Node {
-    fn path(&self) -> Path {
+    /// The way that the pool's grabs take now, or with no pool, the way that most would.
+    fn path(&self, pool: Option<&PoolId>) -> Path {
         match &self.gate_client {
             None => Path::Direct,
-            Some(gate_client) if gate_client.is_up() => Path::Gate,
+            Some(it) if pool.map_or_else(|| !it.is_all_down(), |pool| it.is_up_for(pool)) => {
+                Path::Gate
+            }
             Some(_) => Path::Fallback,
         }
     }
@@ -130,7 +133,7 @@ impl Node {
                 [Job { guard: Some(guard), deadline: Some(deadline), ..Job::new(request) }],
             );
         }
-        *path = self.path();
+        *path = self.path(Some(pool));
         // A reservation that can't be confirmed in time would only keep the slot from others.
         if !respond_async && !self.health.ledger_is_up() {
             return (Err(Error::Unavailable), Stage::Ledger);

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use grabd_core::limits;
+use grabd_gate::Prefix;
 
 /// Where a node stores, and how it runs. It is not `Debug`, since the URLs may hold passwords.
 #[derive(Clone)]
@@ -22,6 +23,8 @@ pub struct Options {
     pub retention: Option<Duration>,
     /// The sinks whose cursors retention waits for.
     pub sinks: Vec<String>,
+    /// What sets the keys in Redis apart from those of the ledger that this one is a copy of.
+    pub redis_prefix: Option<Prefix>,
     pub bounds: Bounds,
 }
 
@@ -32,6 +35,7 @@ impl Default for Options {
             max_backlog: 100_000,
             retention: None,
             sinks: Vec::new(),
+            redis_prefix: None,
             bounds: Bounds::default(),
         }
     }

@@ -6,7 +6,7 @@
 //! ```
 //!
 //! Behind that path the follower keeps the shield up with other nodes' commits, timers turn due
-//! times into commands, and the gate client's keeper mends the gate and drains its queue.
+//! times into commands, and the gate client's upkeep mends the gate and drains its queue.
 
 mod admission;
 mod clock;
@@ -35,7 +35,8 @@ use std::time::Duration;
 pub use config::{Bounds, Config, Options};
 pub use error::{Error, Result};
 use grabd_core::{ClaimId, PoolId, Settings, Time};
-use grabd_gate::{Gate, RedisGate};
+pub use grabd_gate::Prefix as RedisPrefix;
+use grabd_gate::{Gate, Redis};
 pub use grabd_ledger::cursors::Cursor;
 pub use grabd_ledger::{
     BlockedIp, ClaimFilter, Config as LedgerConfig, Database, DeadLetter, Letter, back_up,
@@ -52,6 +53,9 @@ use self::node::{Identity, Node};
 
 /// How long shutting down waits for the ledger to take what is under way.
 const DRAIN: Duration = Duration::from_secs(10);
+
+/// Gives the gate of the ledger that has this id, which is known only once the ledger is open.
+pub type OpenGate = Box<dyn FnOnce(u64) -> Arc<dyn Gate> + Send>;
 
 #[derive(Clone)]
 pub struct Engine {
@@ -81,7 +85,7 @@ impl Engine {
     /// Starts on the current runtime, over any stores. All its randomness comes from the seed.
     pub async fn over(
         ledger: Ledger,
-        gate: Option<Arc<dyn Gate>>,
+        gate: Option<OpenGate>,
         options: Options,
         seed: [u8; 32],
     ) -> Result<Self, String> {
@@ -182,9 +186,12 @@ impl Engine {
     }
 }
 
-fn open(config: &Config) -> Result<(Ledger, Option<Arc<dyn Gate>>), String> {
-    let gate = config.redis.as_deref().map(RedisGate::new).transpose().map_err(|why| why.0)?;
-    let gate = gate.map(|gate| Arc::new(gate) as Arc<dyn Gate>);
+fn open(config: &Config) -> Result<(Ledger, Option<OpenGate>), String> {
+    let redis = config.redis.as_deref().map(Redis::new).transpose().map_err(|why| why.message)?;
+    let prefix = config.options.redis_prefix.clone();
+    let gate = redis.map(|redis| -> OpenGate {
+        Box::new(move |ledger| Arc::new(redis.gate(prefix.as_ref(), ledger)))
+    });
     let ledger = Ledger::open(&config.ledger).map_err(|why| why.to_string())?;
     Ok((ledger, gate))
 }

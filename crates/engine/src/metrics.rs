@@ -37,6 +37,9 @@ pub struct Metrics {
     pub(crate) redis_seconds: Histogram,
     pub(crate) gate_batch: Histogram,
     pub(crate) gate_rebuilds: Counter,
+    pub(crate) gate_losses: Counter,
+    pub(crate) gate_foreign_nodes: Gauge,
+    pub(crate) pending_lost: Counter,
     transactions: Family<Labels<1>, Counter>,
     transaction_seconds: Histogram,
     ledger_batch: Histogram,
@@ -66,6 +69,9 @@ impl Default for Metrics {
             redis_seconds: seconds(),
             gate_batch: sizes(),
             gate_rebuilds: Counter::default(),
+            gate_losses: Counter::default(),
+            gate_foreign_nodes: Gauge::default(),
+            pending_lost: Counter::default(),
             transactions: Family::default(),
             transaction_seconds: seconds(),
             ledger_batch: sizes(),
@@ -100,6 +106,9 @@ impl Metrics {
             redis_seconds = "redis_duration_seconds" "Round trips to Redis on the path of grabs"
             gate_batch = "gate_batch_size" "Grabs in one call to the gate"
             gate_rebuilds = "gate_rebuilds" "Pools that this node rebuilt in the gate from the ledger"
+            gate_losses = "gate_losses" "Times that a pool's data in Redis was found flushed, set back or malformed"
+            gate_foreign_nodes = "gate_foreign_nodes" "Running nodes of another deployment that use the same keys in Redis"
+            pending_lost = "pending_lost" "Pending claims that vanished from the gate's queue and have no verdict"
             transactions = "ledger_transactions" "The writer's transactions, by result"
             transaction_seconds = "ledger_transaction_duration_seconds" "The writer's transactions, from begin to commit"
             ledger_batch = "ledger_batch_size" "Commands in one transaction"
@@ -110,7 +119,7 @@ impl Metrics {
             writer_queue = "writer_queue_commands" "Commands waiting for this node's writer"
             connections_in_use = "ledger_connections_in_use" "Database connections in use, by purpose"
             connections_max = "ledger_connections_max" "Database connections allowed, by purpose"
-            breaker_open = "breaker_open" "1 while grabs bypass Redis"
+            breaker_open = "breaker_open" "1 while any grabs bypass Redis"
             ledger_up = "ledger_up" "1 while the database answers and takes writes"
             pool_faults = "pool_faults" "Pools that this node cannot read, or whose writes keep failing"
             dead_letters = "dead_letters" "Dead letters waiting for an operator"
@@ -162,7 +171,7 @@ impl Metrics {
         }
         if let Some(gate_client) = &node.gate_client {
             let (entries, oldest) = gate_client.backlog();
-            self.breaker_open.set((!gate_client.is_up()).into());
+            self.breaker_open.set(gate_client.has_fault().into());
             self.backlog.set(entries as i64);
             self.backlog_oldest_seconds
                 .set(oldest.map_or(0.0, |at| node.clock.now().ms_since(at) as f64 / 1000.0));

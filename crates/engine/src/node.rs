@@ -4,7 +4,6 @@ use std::sync::Arc;
 
 use grabd_core::rules::Context;
 use grabd_core::{ClaimId, PoolId, Time};
-use grabd_gate::Gate;
 use grabd_ledger::Ledger;
 use parking_lot::Mutex;
 use rand::RngExt;
@@ -14,7 +13,6 @@ use tokio::sync::watch;
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
-use crate::Options;
 use crate::clock::{self, Clock, Reading};
 use crate::faults::Faults;
 use crate::gate_client::GateClient;
@@ -22,6 +20,7 @@ use crate::health::LedgerHealth;
 use crate::metrics::Metrics;
 use crate::shield::Shield;
 use crate::writer::Writer;
+use crate::{OpenGate, Options};
 
 pub(crate) struct Node {
     pub options: Options,
@@ -45,7 +44,6 @@ pub(crate) struct Node {
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Identity {
     /// Made once, and stored in the ledger. A copy of the ledger has the same.
-    #[expect(dead_code)]
     pub ledger: u64,
     /// New at each start.
     pub node: u64,
@@ -62,7 +60,7 @@ impl Node {
     /// Its tasks will run on the current runtime.
     pub fn new(
         ledger: Ledger,
-        gate: Option<Arc<dyn Gate>>,
+        gate: Option<OpenGate>,
         options: Options,
         identity: Identity,
         random: StdRng,
@@ -70,7 +68,8 @@ impl Node {
         Self {
             shield: Arc::new(Shield::new(&options.bounds)),
             writer: Writer::new(&options.bounds),
-            gate_client: gate.map(|gate| GateClient::new(gate, options.fallback_per_s)),
+            gate_client: gate
+                .map(|open| GateClient::new(open(identity.ledger), options.fallback_per_s)),
             clock: Clock::new(),
             health: LedgerHealth::new(),
             metrics: Metrics::default(),

@@ -3,9 +3,13 @@
 //!
 //! The gate only counts, and never has the last word. Every call may be repeated, or arrive late.
 
+mod encoding;
 mod entry;
+mod error;
+mod keys;
 mod link;
 mod projection;
+mod redis_gate;
 mod scripts;
 mod target;
 
@@ -13,22 +17,17 @@ use async_trait::async_trait;
 use grabd_core::{ClaimId, PoolId, Position, Time};
 
 pub use entry::{Body, Entry, Unreadable};
+pub use error::{Error, Result, Scope};
+pub use keys::Prefix;
 pub use projection::{Field, Projection, Values};
-pub use scripts::RedisGate;
+pub use redis_gate::{Redis, RedisGate};
 
 /// The most grabs in one call, which keeps Redis from stalling.
 pub const CLAIMS_PER_CALL: usize = 256;
 /// How long a rebuild that has gone quiet keeps others from starting.
 pub const REBUILD_TIMEOUT_MS: u64 = 3000;
 
-/// The call may or may not have run.
-#[derive(Clone, Debug, thiserror::Error)]
-#[error("{0}")]
-pub struct Error(pub String);
-
-pub type Result<T, E = Error> = std::result::Result<T, E>;
-
-/// Where a call gives an `Option<Position>`, `None` means that the pool must be rebuilt.
+/// One deployment's keys. Where a call gives an `Option<Position>`, `None` means that the pool must be rebuilt.
 #[async_trait]
 pub trait Gate: Send + Sync {
     /// Answers each attempt, reserving and queueing in one step.
@@ -52,19 +51,45 @@ pub trait Gate: Send + Sync {
         mend: bool,
     ) -> Result<Queue>;
 
+    /// Takes `done` off the list of claims that the queue has lost, and reads the next ones.
+    async fn lost(&self, pool: &PoolId, done: &[ClaimId], limit: usize) -> Result<Lost>;
+
+    /// The claim's entry, if it is in the queue.
     async fn find(&self, pool: &PoolId, claim: ClaimId) -> Result<Option<Entry>>;
 
-    /// Whether it was this step's turn. If not, the rebuild must be given up.
+    /// Runs one step of a rebuild, and says whether it was this step's turn. If not, the rebuild must be given up.
     async fn rebuild(&self, pool: &PoolId, step: &RebuildStep) -> Result<bool>;
 
     /// Reads the fields and seats that `keys` names, and from a cursor (first "0"), any other fields.
     async fn read(&self, pool: &PoolId, keys: &Values, walk: Option<&str>) -> Result<Reading>;
 
+    /// Clears a pool that is [`Scope::Damaged`], but for a sound queue. It must then be rebuilt.
+    async fn reset(&self, pool: &PoolId) -> Result<()>;
+
+    /// Notes a node's heartbeat, and gives the latest of each other node that uses these keys.
+    async fn heartbeat(&self, node: u64, beat: u64) -> Result<Vec<(u64, u64)>>;
+
+    /// Says whose the pool's keys of data format 1 are: all deployments used the same names.
+    async fn format_1_owner(&self, pool: &PoolId) -> Result<Owner>;
+
+    /// Makes the pool's keys of data format 1 fail every script, and moves entries from their queue.
+    async fn take_over(&self, pool: &PoolId, limit: usize) -> Result<Moved>;
+
+    /// In a Cluster, the server that was last known to have the pool. It does no IO.
+    fn shard(&self, _: &PoolId) -> Option<String> {
+        None
+    }
+
+    /// Brings [`Gate::shard`] up to date, without waiting for the pool's own server.
+    async fn locate(&self, _: &PoolId) -> Result<()> {
+        Ok(())
+    }
+
     /// Fails unless the server that has this pool takes writes.
     async fn probe(&self, pool: &PoolId) -> Result<()>;
 
-    /// The server's eviction policy, if it is one that can drop our keys.
-    async fn risky_eviction_policy(&self) -> Result<Option<String>>;
+    /// The eviction policy of the server that has this pool, if it is one that can drop our keys.
+    async fn risky_eviction_policy(&self, pool: &PoolId) -> Result<Option<String>>;
 
     /// What and where it is, with no secret.
     fn describe(&self) -> String;
@@ -103,8 +128,42 @@ pub enum Answer {
 #[derive(Clone, Debug)]
 pub struct Queue {
     pub position: Option<Position>,
+    /// Stays the same for as long as Redis keeps the queue. `None` if it could not be written.
+    pub birth: Option<String>,
     pub len: usize,
+    /// How many claims [`Gate::lost`] has to give.
+    pub lost: usize,
+    /// Entries that this call dropped, because they name no claim, order and worker.
+    pub malformed: usize,
     pub entries: Vec<Entry>,
+}
+
+/// Claims whose entries vanished from the queue. They may have their verdicts all the same.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Lost {
+    /// Those that this call took off the list, and no other node before it.
+    pub taken: Vec<ClaimId>,
+    pub next: Vec<ClaimId>,
+}
+
+/// The deployment that a pool's keys of data format 1 belong to.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Owner {
+    /// The one whose log has this position.
+    LedgerWith(Position),
+    /// Another, which has taken them over.
+    Another,
+    /// Nothing says that they are another's.
+    Unknown,
+}
+
+/// What one step of a takeover did with the old queue's entries.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Moved {
+    pub entries: usize,
+    /// Dropped, because they name no claim, order and worker.
+    pub malformed: usize,
+    pub left: usize,
 }
 
 #[derive(Clone, Debug)]

@@ -5,9 +5,13 @@ use redis::io::tcp::TcpSettings;
 use redis::{ConnectionAddr, ConnectionInfo, IntoConnectionInfo, RedisConnectionInfo};
 use url::Url;
 
-use crate::{Error, Result};
+use crate::{Error, Result, Scope};
 
 pub(crate) type Address = (String, u16);
+
+pub(crate) fn show((host, port): &Address) -> String {
+    format!("{host}:{port}")
+}
 
 #[derive(Debug, PartialEq, Eq)]
 pub(crate) enum Topology {
@@ -20,12 +24,12 @@ pub(crate) struct Target {
     pub topology: Topology,
     /// The server, the sentinels, or some of the cluster's nodes.
     pub seeds: Vec<Address>,
-    tls: bool,
-    login: RedisConnectionInfo,
+    pub tls: bool,
+    pub login: RedisConnectionInfo,
 }
 
 fn bad(why: impl std::fmt::Display) -> Error {
-    Error(format!("the Redis URL is not usable: {why}"))
+    Error::new(Scope::All, format!("the Redis URL is not usable: {why}"))
 }
 
 impl Target {
@@ -100,8 +104,7 @@ impl Target {
     }
 
     pub fn describe(&self) -> String {
-        let seeds: Vec<_> =
-            self.seeds.iter().map(|(host, port)| format!("{host}:{port}")).collect();
+        let seeds: Vec<_> = self.seeds.iter().map(show).collect();
         let kind = match self.topology {
             Topology::Single => "Redis",
             Topology::Sentinel { .. } => "Redis Sentinel",
@@ -144,7 +147,7 @@ mod tests {
             "redis+sentinel://:secret@a",
             "redis://:secret@h:x",
         ] {
-            let message = Target::parse(url).err().unwrap().0;
+            let message = Target::parse(url).err().unwrap().message;
             assert!(message.contains("not usable") && !message.contains("secret"), "{message}");
         }
     }

@@ -1,6 +1,6 @@
 //! The rows that the gate is built from and checked against, a page at a time.
 
-use grabd_core::{Order, OrderId, OrderStatus, Pool, PoolId, Worker, WorkerId};
+use grabd_core::{Claim, ClaimId, Order, OrderId, OrderStatus, Pool, PoolId, Worker, WorkerId};
 
 use crate::op::{Query, Row, Test};
 use crate::schema::{self, CLAIMS, ORDERS, RETURNS, WORKERS};
@@ -38,6 +38,11 @@ impl Ledger {
     /// Those of the distinct workers that have a row, in any order.
     pub async fn workers_by_id(&self, pool: &PoolId, ids: &[WorkerId]) -> Result<Vec<Worker>> {
         self.upkeep.get(&schema::WORKER, ids.iter().map(|id| row![pool, id]).collect()).await
+    }
+
+    /// Those of the distinct claims that have a row, in any order.
+    pub async fn claims_by_id(&self, pool: &PoolId, ids: &[ClaimId]) -> Result<Vec<Claim>> {
+        self.upkeep.get(&schema::CLAIM, ids.iter().map(|id| row![pool, *id]).collect()).await
     }
 
     /// For each order, up to `limit` workers in id order, after the given one: those seated at it,

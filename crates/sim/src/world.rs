@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use fastrand::Rng;
-use grabd_engine::{Engine, Options};
+use grabd_engine::{Engine, OpenGate, Options};
 use grabd_gate::Gate;
 use grabd_ledger::Ledger;
 
@@ -56,7 +56,7 @@ impl World {
         let ledger =
             Ledger::over(Arc::new(WiredDatabase { database, wire: sql.clone(), embedded }), 2, 2);
         let gate: Arc<dyn Gate> = Arc::new(WiredGate::new(self.gate.clone(), redis.clone()));
-        let gate = (self.setup == Setup::Gated).then_some(gate);
+        let gate = (self.setup == Setup::Gated).then(|| -> OpenGate { Box::new(|_| gate) });
         let seed = std::array::from_fn(|_| self.rng.u8(..));
         let engine = Engine::over(ledger, gate, self.options.clone(), seed).await;
         Node { engine: engine.expect("a node starts over sound wires"), sql, redis }

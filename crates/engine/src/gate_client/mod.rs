@@ -1,172 +1,160 @@
-//! A node's side of the gate. Each pool has a lane, which sends its grabs to Redis in batches behind
-//! the commits that the gate has yet to see. The keeper mends what the lanes can't.
+//! A node's side of the gate.
+//!
+//! | File | Job |
+//! |---|---|
+//! | `batches`, `contender` | Send grabs and commits to Redis, and act on its answers |
+//! | `breaker`, `recovery`, `fallback` | Bypass what has failed, bring it back, and pace grabs meanwhile |
+//! | `upkeep` | Visits each pool, for the next three rows |
+//! | `align`, `rebuild`, `pages` | Bring the projection up to the ledger |
+//! | `orphans` | Delivers reservations that their own node has not |
+//! | `losses` | Reports what Redis has lost |
+//! | `copies` | Warns when a copy of the ledger uses the same keys |
+//! | `takeover` | Takes over the keys of data format 1 |
 
+mod align;
+mod batches;
 mod breaker;
-mod keeper;
-mod lane;
+mod contender;
+mod copies;
+mod fallback;
+mod losses;
+mod orphans;
 mod pages;
 mod rebuild;
+mod recovery;
+mod takeover;
+mod upkeep;
 
 use std::sync::Arc;
 
-use foldhash::HashMap;
-use grabd_core::{Cause, ClaimId, Command, Grab, PoolId, Request, Time};
-use grabd_gate::{Body, Entry, Gate, Unreadable};
-use parking_lot::Mutex;
+use grabd_core::{ClaimId, PoolId, Time};
+use grabd_gate::{Entry, Gate, Queue};
 use tokio::sync::oneshot;
-use tokio::time::Instant;
 
-use self::breaker::Breaker;
-use self::keeper::Keeper;
-pub(crate) use self::keeper::align;
-use self::lane::Lane;
+pub(crate) use self::align::align;
+use self::batches::Batches;
+use self::breaker::{Breaker, Part};
+pub(crate) use self::contender::{Contender, reservation_job};
+use self::fallback::Fallback;
+use self::losses::Losses;
 pub(crate) use self::pages::Pages;
+use self::upkeep::Upkeep;
 use crate::node::Node;
-use crate::shield::RaceGuard;
-use crate::writer::{Job, Reply};
 
 pub(crate) struct GateClient {
     pub gate: Arc<dyn Gate>,
+    batches: Batches,
     breaker: Breaker,
-    /// Only for pools that exist.
-    lanes: Mutex<HashMap<PoolId, Lane>>,
-    keeper: Keeper,
-}
-
-/// A grab that has passed the shield. It keeps its id whichever path it takes.
-pub(crate) struct Contender {
-    pub id: ClaimId,
-    pub grab: Grab,
-    pub cause: Cause,
-    pub respond_async: bool,
-    pub reply: Reply,
-    pub guard: RaceGuard,
-    pub deadline: Instant,
-}
-
-impl Contender {
-    /// `maybe_reserved` if the gate may have reserved for it all the same.
-    pub fn direct(self, maybe_reserved: bool) -> Job {
-        let request = Request {
-            command: Command::Grab { id: self.id, grab: self.grab, maybe_reserved },
-            cause: self.cause,
-        };
-        Job {
-            reply: Some(self.reply),
-            guard: Some(self.guard),
-            deadline: Some(self.deadline),
-            ..Job::new(request)
-        }
-    }
-}
-
-/// The job that gets an entry its verdict, or `None` if that must be left to a newer node.
-pub(crate) fn reservation_job(entry: Entry) -> Option<Job> {
-    let request = match entry.read() {
-        Ok(Body { grab, cause }) => Request {
-            command: Command::Grab { id: entry.claim, grab, maybe_reserved: true },
-            cause,
-        },
-        Err(Unreadable::Newer) => return None,
-        Err(Unreadable::Broken(error)) => {
-            let Entry { claim, order, worker, body, .. } = entry;
-            Command::DeadLetter { claim, order, worker, entry: body, error }.into()
-        }
-    };
-    Some(Job::new(request))
+    fallback: Fallback,
+    losses: Losses,
+    upkeep: Upkeep,
 }
 
 /// Learns whether Redis is there before the first grab, and goes on either way.
 pub(crate) async fn start(node: &Arc<Node>) {
-    if let Some(gate_client) = &node.gate_client {
-        gate_client.check_policy().await;
-        node.spawn(breaker::run(node.clone()));
-        node.spawn(keeper::run(node.clone()));
-    }
+    let (Some(gate_client), Ok(any_pool)) = (&node.gate_client, "probe".parse()) else { return };
+    let _ = gate_client.noting(&any_pool, recovery::check_policy(gate_client, &any_pool).await);
+    node.spawn(recovery::run(node.clone()));
+    takeover::start(node, gate_client).await;
+    node.spawn(upkeep::run(node.clone()));
+    node.spawn(copies::run(node.clone()));
 }
 
 impl GateClient {
     pub fn new(gate: Arc<dyn Gate>, fallback_per_s: u32) -> Self {
         Self {
             gate,
-            breaker: Breaker::new(fallback_per_s),
-            lanes: Mutex::default(),
-            keeper: Keeper::default(),
+            batches: Batches::default(),
+            breaker: Breaker::default(),
+            fallback: Fallback::new(fallback_per_s),
+            losses: Losses::default(),
+            upkeep: Upkeep::default(),
         }
     }
 
+    /// Whether the pool's grabs go through Redis. While all is well, this is one atomic load.
+    pub fn is_up_for(&self, pool: &PoolId) -> bool {
+        !self.breaker.bypasses(pool, &*self.gate)
+    }
+
+    /// Whether the gate is of use to any pool.
     pub fn is_up(&self) -> bool {
-        !self.breaker.is_open()
+        !self.has_fault()
+            || !(self.is_all_down() || self.batches.all_pools(|pool| !self.is_up_for(pool)))
+    }
+
+    /// Whether Redis has failed as a whole.
+    pub fn is_all_down(&self) -> bool {
+        self.breaker.is_open_for(&Part::All)
+    }
+
+    /// Whether any part of Redis is bypassed.
+    pub fn has_fault(&self) -> bool {
+        self.breaker.is_open()
     }
 
     pub fn is_idle(&self) -> bool {
-        self.lanes.lock().values().all(|lane| !lane.running)
+        self.batches.is_idle()
     }
 
     /// Waits for a turn on the direct path. False if the queue for it is full.
     pub async fn pace_fallback(&self) -> bool {
-        self.breaker.pace().await
+        self.fallback.pace().await
     }
 
-    /// Entries in all queues when the keeper last looked, and the oldest one's time.
+    /// Entries in all queues at the last visits, and the oldest one's time.
     pub fn backlog(&self) -> (usize, Option<Time>) {
-        self.keeper.backlog()
+        self.upkeep.backlog()
     }
 
+    /// Sends a grab to the gate. `screened` is the revision that it passed screening under.
     pub fn claim(&self, node: &Arc<Node>, pool: &PoolId, contender: Contender, screened: u64) {
-        self.enqueue(node, pool, |lane| lane.contenders.push_back((contender, screened)));
+        self.batches.add(node, pool, |batch| batch.contenders.push_back((contender, screened)));
     }
 
     /// Projects the pool's new commits, then removes the reservations that were decided by `seq`.
     pub fn settle(&self, node: &Arc<Node>, pool: &PoolId, claims: Vec<ClaimId>, seq: u64) {
         // With the breaker open, only for claims: settling is what makes room in a full Redis.
-        if self.is_up() || !claims.is_empty() {
-            self.enqueue(node, pool, |lane| {
-                claims.into_iter().for_each(|claim| lane.next.settle(claim, seq))
+        if self.is_up_for(pool) || !claims.is_empty() {
+            self.batches.add(node, pool, |batch| {
+                claims.into_iter().for_each(|claim| batch.projection.settle(claim, seq))
             });
         }
     }
 
     /// Ends when the commits that this node knows have been sent, or could not be.
     pub async fn flush(&self, node: &Arc<Node>, pool: &PoolId) {
-        if self.is_up() {
+        if self.is_up_for(pool) {
             let (done, flushed) = oneshot::channel();
-            self.enqueue(node, pool, |lane| lane.flushes.push(done));
+            self.batches.add(node, pool, |batch| batch.flushes.push(done));
             let _ = flushed.await;
         }
     }
 
+    /// The claim's entry, if the claim is pending and the gate can say so.
     pub async fn find(&self, pool: &PoolId, claim: ClaimId) -> Option<Entry> {
-        if !self.is_up() {
+        if !self.is_up_for(pool) {
             return None;
         }
         self.noting(pool, self.gate.find(pool, claim).await).ok()?
     }
 
-    /// Opens the breaker if a call failed.
+    /// Reads the queue as [`Gate::queue`] does, and reports the entries that this dropped.
+    pub async fn queue(
+        &self,
+        node: &Node,
+        pool: &PoolId,
+        after: Option<&str>,
+        limit: usize,
+        mend: bool,
+    ) -> grabd_gate::Result<Queue> {
+        let queue = self.noting(pool, self.gate.queue(pool, after, limit, mend).await)?;
+        losses::report_malformed(node, pool, queue.malformed);
+        Ok(queue)
+    }
+
+    /// Passes on the result of a call for the pool. A failure opens the breaker for what has failed.
     pub fn noting<T>(&self, pool: &PoolId, result: grabd_gate::Result<T>) -> grabd_gate::Result<T> {
-        result.inspect_err(|error| self.breaker.open(Some(pool), error))
-    }
-
-    fn enqueue(&self, node: &Arc<Node>, pool: &PoolId, add: impl FnOnce(&mut Lane)) {
-        let mut lanes = self.lanes.lock();
-        let lane = lanes.entry(pool.clone()).or_default();
-        add(lane);
-        lane.asked = true;
-        if !std::mem::replace(&mut lane.running, true) {
-            drop(lanes);
-            node.spawn(lane::run(node.clone(), pool.clone()));
-        }
-    }
-
-    async fn check_policy(&self) {
-        match self.gate.risky_eviction_policy().await {
-            Ok(None) => {}
-            Ok(Some(policy)) => tracing::warn!(
-                policy,
-                "Redis has an eviction policy that can drop grabd's keys, pending claims among them: set maxmemory-policy noeviction"
-            ),
-            Err(error) => self.breaker.open(None, &error),
-        }
+        result.inspect_err(|error| self.breaker.open(pool, error))
     }
 }

@@ -138,17 +138,14 @@ impl<'a> Audit<'a> {
 
     async fn gate(&mut self, repair: bool) -> Result<()> {
         let (node, pool) = (self.node, self.pool);
-        let Some(gate_client) = node.gate_client.as_ref().filter(|gate_client| gate_client.is_up())
-        else {
+        let Some(gate_client) = node.gate_client.as_ref().filter(|it| it.is_up_for(pool)) else {
             return Ok(());
         };
         self.report.gate_checked = gate_audit::run(self, gate_client).await?;
         if repair {
             // Recounting holds Redis for as long as the queue is, so a long one is left to drain.
-            let short =
-                gate_client.noting(pool, gate_client.gate.queue(pool, None, 1, false).await)?.len
-                    <= 1000;
-            gate_client.noting(pool, gate_client.gate.queue(pool, None, 1, short).await)?;
+            let short = gate_client.queue(node, pool, None, 1, false).await?.len <= 1000;
+            gate_client.queue(node, pool, None, 1, short).await?;
             if self.gate_is_wrong {
                 align(node, gate_client, pool, None).await?;
                 self.report.repaired = true;

@@ -9,7 +9,7 @@ use super::audit::Audit;
 use crate::Result;
 use crate::gate_client::{GateClient, Pages};
 
-/// A gate further behind than this is the keeper's business.
+/// A gate further behind than this is the upkeep's business.
 const MOST_BEHIND: u64 = 50_000;
 
 /// False if the gate was in no state to be checked, and so in none to answer grabs either.

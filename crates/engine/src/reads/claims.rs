@@ -54,12 +54,11 @@ impl Engine {
     pub(super) async fn pending(&self, pool: &PoolId, filter: &ClaimFilter) -> Vec<Claim> {
         let wanted = filter.statuses.is_empty() || filter.statuses.contains(&ClaimStatus::Pending);
         let Some(gate_client) =
-            self.node.gate_client.as_ref().filter(|gate_client| wanted && gate_client.is_up())
+            self.node.gate_client.as_ref().filter(|it| wanted && it.is_up_for(pool))
         else {
             return Vec::new();
         };
-        let queue =
-            gate_client.noting(pool, gate_client.gate.queue(pool, None, PENDING_SCAN, false).await);
+        let queue = gate_client.queue(&self.node, pool, None, PENDING_SCAN, false).await;
         let entries = queue.map(|queue| queue.entries).unwrap_or_default();
         entries.iter().map(Entry::pending).filter(|claim| filter.matches(claim)).collect()
     }

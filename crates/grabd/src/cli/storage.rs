@@ -25,5 +25,6 @@ pub fn engine(storage: &Storage, options: Options) -> Result<Config> {
         write_connections: storage.database_writers,
         read_connections: storage.database_readers,
     };
+    let options = Options { redis_prefix: storage.redis_prefix.clone(), ..options };
     Ok(Config { ledger, redis: storage.redis.as_ref().map(|url| url.expose().into()), options })
 }

@@ -42,6 +42,9 @@ pub struct Storage {
     /// redis://…, rediss://…, redis+sentinel://h:p,h:p/name or redis+cluster://h:p,h:p
     #[arg(long, env = "GRABD_REDIS", value_name = "URL", hide_env_values = true)]
     pub redis: Option<Secret>,
+    /// A name for this deployment's keys in Redis, needed only if its database is a copy of another's
+    #[arg(long, env = "GRABD_REDIS_PREFIX", value_name = "NAME")]
+    pub redis_prefix: Option<grabd_engine::RedisPrefix>,
 }
 
 /// Who may call. Other users of a machine can read flags, so secrets belong in variables or the file.

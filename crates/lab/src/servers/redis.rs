@@ -98,6 +98,15 @@ impl Redis {
         Ok(T::from_redis_value(reply.expect("run a query")?)?)
     }
 
+    /// The name of one of a pool's keys, once the only deployment on this server has written any.
+    pub fn key(&self, pool: &str, name: &str) -> String {
+        let tag = format!(":{{{pool}}}:");
+        wait_until("the pool is in Redis", || {
+            let keys: Vec<String> = self.query(&["KEYS", &format!("grabd:?*{tag}*")]);
+            Some(format!("{}{tag}{name}", keys.first()?.split_once(&tag)?.0))
+        })
+    }
+
     /// One field of `INFO`, if the server answers and has it.
     pub fn info(&self, field: &str) -> Option<String> {
         let info: String = self.try_query(&["INFO", "everything"]).ok()?;

@@ -1,12 +1,15 @@
+//! A node's calls to the gate in memory, each of which meets its wire's fate.
+
 use std::sync::Arc;
 
 use async_trait::async_trait;
 use grabd_core::{ClaimId, PoolId, Position};
 use grabd_gate::{
-    Answer, ClaimCall, Entry, Error, Gate, Projection, Queue, Reading, RebuildStep, Result, Values,
+    Answer, ClaimCall, Entry, Error, Gate, Lost, Moved, Owner, Projection, Queue, Reading,
+    RebuildStep, Result, Scope, Values,
 };
 use tokio::sync::Mutex;
-use tokio::time::timeout;
+use tokio::time::{sleep, timeout};
 
 use super::{Call, Fate, Wire, ms};
 use crate::gate::MemoryGate;
@@ -33,7 +36,11 @@ impl WiredGate {
         may_repeat: fn(&T) -> bool,
         script: impl Fn(MemoryGate, PoolId) -> F + Send + 'static,
     ) -> Result<T> {
-        let broken = || Error("the connection broke".into());
+        let broken = || Error::new(Scope::All, "the connection broke");
+        if let Some(frozen) = self.shard(pool) {
+            sleep(ms(TIMEOUT_MS)).await;
+            return Err(Error::new(Scope::Shard(frozen), "no answer"));
+        }
         let fate = self.wire.fate(call);
         let (there, back) = fate.delays_ms();
         if fate == Fate::Lost {
@@ -116,6 +123,15 @@ impl Gate for WiredGate {
         .await
     }
 
+    async fn lost(&self, pool: &PoolId, done: &[ClaimId], limit: usize) -> Result<Lost> {
+        let done: Arc<[ClaimId]> = done.into();
+        self.send(Call::Other, pool, always, move |gate, pool| {
+            let done = done.clone();
+            async move { gate.lost(&pool, &done, limit).await }
+        })
+        .await
+    }
+
     async fn find(&self, pool: &PoolId, claim: ClaimId) -> Result<Option<Entry>> {
         let find = move |gate: MemoryGate, pool| async move { gate.find(&pool, claim).await };
         self.send(Call::Other, pool, always, find).await
@@ -139,12 +155,36 @@ impl Gate for WiredGate {
         .await
     }
 
+    async fn reset(&self, pool: &PoolId) -> Result<()> {
+        self.send(Call::Other, pool, always, |gate, pool| async move { gate.reset(&pool).await })
+            .await
+    }
+
+    async fn heartbeat(&self, node: u64, beat: u64) -> Result<Vec<(u64, u64)>> {
+        let note = move |gate: MemoryGate, _| async move { gate.heartbeat(node, beat).await };
+        self.send(Call::Other, &crate::say::id("any"), always, note).await
+    }
+
+    async fn format_1_owner(&self, pool: &PoolId) -> Result<Owner> {
+        self.probe(pool).await?;
+        self.gate.format_1_owner(pool).await
+    }
+
+    async fn take_over(&self, pool: &PoolId, limit: usize) -> Result<Moved> {
+        self.probe(pool).await?;
+        self.gate.take_over(pool, limit).await
+    }
+
+    fn shard(&self, pool: &PoolId) -> Option<String> {
+        self.gate.shard(pool)
+    }
+
     async fn probe(&self, pool: &PoolId) -> Result<()> {
         self.send(Call::Other, pool, always, |_, _| async { Ok(()) }).await
     }
 
-    async fn risky_eviction_policy(&self) -> Result<Option<String>> {
-        self.probe(&crate::say::id("any")).await.map(|()| None)
+    async fn risky_eviction_policy(&self, pool: &PoolId) -> Result<Option<String>> {
+        self.probe(pool).await.map(|()| None)
     }
 
     fn describe(&self) -> String {

@@ -64,3 +64,46 @@ async fn nodes_follow_a_pool_to_another_shard() {
     })
     .await;
 }
+
+#[tokio::test]
+async fn a_deposed_primary_that_still_takes_writes_is_left() {
+    let mut grabd = Setup::postgres().redis_as(Topology::Sentinel).start(GRABD);
+    let [pool, _] = open(&grabd, json!({})).await;
+    wait_for_gate(&pool).await;
+    let sentinel = grabd.sentinel();
+    let (successor, port) =
+        (&sentinel.servers[1], sentinel.servers[1].address().port().to_string());
+
+    // The sentinels forget the old primary, so nothing ever tells it.
+    for it in &sentinel.sentinels {
+        it.command(&["SENTINEL", "REMOVE", "grabd"]);
+    }
+    successor.command(&["REPLICAOF", "NO", "ONE"]);
+    successor.command(&["FLUSHALL"]);
+    for it in &sentinel.sentinels {
+        it.command(&["SENTINEL", "MONITOR", "grabd", "127.0.0.1", &port, "2"]);
+    }
+
+    eventually("the pool is on the new primary", async || {
+        !successor.query::<Vec<String>>(&["KEYS", "*:state"]).is_empty()
+    })
+    .await;
+    wait_for_gate(&pool).await;
+}
+
+#[tokio::test]
+async fn lost_sentinels_are_no_reason_to_leave_the_primary() {
+    let mut grabd = Setup::postgres().redis_as(Topology::Sentinel).start(GRABD);
+    let [pool, _] = open(&grabd, json!({})).await;
+    wait_for_gate(&pool).await;
+
+    grabd.sentinel().sentinels[0].freeze();
+    grabd.sentinel().sentinels[1].kill();
+    grabd.add_node();
+    wait_for_gate(&grabd.pool(1, POOL)).await;
+
+    grabd.sentinel().sentinels[2].kill();
+    // Even a broken connection, which makes the node ask again, is opened to the same primary.
+    grabd.sentinel().servers[0].command(&["CLIENT", "KILL", "TYPE", "normal"]);
+    wait_for_gate(&pool).await;
+}

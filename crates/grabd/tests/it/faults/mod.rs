@@ -4,6 +4,9 @@ mod database;
 mod drill;
 mod failover;
 mod redis;
+mod redis_deployments;
+mod redis_losses;
+mod redis_scope;
 
 use grabd_lab::{Node, Pool, eventually};
 

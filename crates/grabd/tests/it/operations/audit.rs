@@ -65,11 +65,12 @@ async fn an_audit_finds_damage_to_the_gate_and_mends_it_when_asked() {
         run(&[&["audit", "--database", &database, "--redis", &redis], more].concat())
     };
 
+    let [state, seats] = ["state", "seats"].map(|name| grabd.redis().key("city", name));
     let damages: [&[&str]; 4] = [
-        &["HDEL", "grabd:{city}:state", "w:w1"],
-        &["HSET", "grabd:{city}:state", "o:open", "0"],
-        &["HSET", "grabd:{city}:state", "o:ghost", "1"],
-        &["ZREM", "grabd:{city}:seats", "taken\nw1"],
+        &["HDEL", &state, "w:w1"],
+        &["HSET", &state, "o:open", "0"],
+        &["HSET", &state, "o:ghost", "1"],
+        &["ZREM", &seats, "taken\nw1"],
     ];
     for damage in damages {
         // The node's own audit may get there first, so the damage is done until ours sees it.

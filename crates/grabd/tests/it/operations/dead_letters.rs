@@ -7,7 +7,8 @@ const NEWER: &str = "00000000-0001-7000-8000-000000000002";
 
 fn queue(grabd: &mut Deployment, claim: &str, order: &str, body: &str) {
     let entry = ["claim", claim, "order", order, "worker", "w1", "at", "1", "body", body];
-    grabd.redis().command(&[&["XADD", "grabd:{city}:queue", "*"], &entry[..]].concat());
+    let key = grabd.redis().key("city", "queue");
+    grabd.redis().command(&[&["XADD", &key, "*"], &entry[..]].concat());
 }
 
 async fn only_letter(grabd: &Deployment) -> Value {
@@ -40,8 +41,9 @@ async fn an_unreadable_entry_is_rejected_and_can_be_retried_but_a_newer_one_is_l
         (&told["type"], &told["claim"]["reason"]),
         (&json!("claim.rejected"), &json!("dead_letter"))
     );
+    let key = grabd.redis().key("city", "queue");
     eventually("only the newer entry is left", async || {
-        grabd.redis().query::<usize>(&["XLEN", "grabd:{city}:queue"]) == 1
+        grabd.redis().query::<usize>(&["XLEN", &key]) == 1
     })
     .await;
     assert_eq!(pool.claim(&json!({"id": NEWER})).await.expect(200)["status"], "pending");

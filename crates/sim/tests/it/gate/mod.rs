@@ -1,16 +1,25 @@
 //! One suite for the Lua on Redis, and for the stand-in that the simulation trusts.
 
+mod damage;
+mod deployments;
 mod properties;
 mod suite;
+mod takeover;
 
 use std::collections::BTreeMap;
 
-use grabd_core::{Cause, Command, Grab, PoolId, Position, Time};
+use grabd_core::{Cause, ClaimId, Command, Grab, PoolId, Position, Time};
 use grabd_gate::{Answer, Attempt, ClaimCall, Entry, Field, Gate, Projection, RedisGate, Values};
 use grabd_lab::Redis;
 use grabd_sim::desk::Desk;
 use grabd_sim::gate::MemoryGate;
 use grabd_sim::say::*;
+
+const LEDGER: u64 = 0xa1;
+
+fn gate_on(redis: &Redis, prefix: Option<&str>, ledger: u64) -> RedisGate {
+    grabd_gate::Redis::new(&redis.url()).unwrap().gate(prefix.map(id).as_ref(), ledger)
+}
 
 enum Server {
     Memory(MemoryGate),
@@ -33,7 +42,7 @@ impl Rig {
 
     fn redis() -> Self {
         let redis = Redis::start();
-        Self::new(Box::new(RedisGate::new(&redis.url()).unwrap()), Server::Redis(redis.into()))
+        Self::new(Box::new(gate_on(&redis, None, LEDGER)), Server::Redis(redis.into()))
     }
 
     fn new(gate: Box<dyn Gate>, server: Server) -> Self {
@@ -43,10 +52,41 @@ impl Rig {
     fn evict(&self, key: &str) {
         match &self.server {
             Server::Memory(gate) => gate.evict(&self.pool, key),
+            Server::Redis(redis) => redis.command(&["DEL", &self.key(key)]),
+        }
+    }
+
+    fn overwrite(&self, key: &str) {
+        match &self.server {
+            Server::Memory(gate) => gate.overwrite(&self.pool, key),
+            Server::Redis(redis) => redis.command(&["SET", &self.key(key), "garbage"]),
+        }
+    }
+
+    fn trim(&self, kept: usize) {
+        match &self.server {
+            Server::Memory(gate) => gate.trim(&self.pool, kept),
             Server::Redis(redis) => {
-                redis.command(&["DEL", &format!("grabd:{{{}}}:{key}", self.pool)])
+                redis.command(&["XTRIM", &self.key("queue"), "MAXLEN", &kept.to_string()])
             }
         }
+    }
+
+    fn key(&self, name: &str) -> String {
+        format!("grabd:{LEDGER:016x}:{{{}}}:{name}", self.pool)
+    }
+
+    fn real(&self) -> &Redis {
+        let Server::Redis(redis) = &self.server else { panic!("this gate is in memory") };
+        redis
+    }
+
+    /// The claims that the gate lists as lost, once it has read its queue.
+    async fn lost(&self) -> Vec<ClaimId> {
+        let count = self.gate.queue(&self.pool, None, 1, false).await.unwrap().lost;
+        let lost = self.gate.lost(&self.pool, &[], 10_000).await.unwrap().next;
+        assert_eq!(lost.len(), count);
+        lost
     }
 
     /// Commits to the ledger alone, and gives what would bring the gate along.
@@ -131,16 +171,16 @@ fn show(answer: &Answer) -> String {
 }
 
 macro_rules! suite {
-    ($($test:ident)*) => {
-        suite!(memory: $($test)*);
-        suite!(redis: $($test)*);
+    ($($file:ident { $($test:ident)* })*) => {
+        suite!(memory: $($($file $test)*)*);
+        suite!(redis: $($($file $test)*)*);
     };
-    ($server:ident: $($test:ident)*) => {
+    ($server:ident: $($file:ident $test:ident)*) => {
         mod $server {
             $(
                 #[tokio::test]
                 async fn $test() {
-                    super::suite::$test(super::Rig::$server()).await;
+                    super::$file::$test(super::Rig::$server()).await;
                 }
             )*
         }
@@ -148,20 +188,30 @@ macro_rules! suite {
 }
 
 suite! {
-    reservations_count_against_slots_and_caps
-    a_repeat_gets_the_first_reservation_and_a_holder_is_sent_to_the_ledger
-    what_the_gate_cannot_judge_is_left_to_the_ledger
-    a_gate_that_is_behind_the_node_answers_nobody
-    the_backlog_is_bounded_and_read_oldest_first
-    a_projection_applies_only_from_its_own_history
-    a_late_confirmation_writes_no_ghost_holder
-    settling_waits_for_the_projection
-    a_promotion_never_shows_its_slot_as_free
-    settling_a_lost_claim_spares_the_entry_that_took_its_place
-    a_lost_key_never_means_free
-    without_its_seats_the_gate_tells_nobody_of_a_reservation
-    interleaved_or_resent_rebuilds_never_make_a_partial_gate_ready
-    an_ended_order_leaves_nothing_behind
-    the_largest_calls_fit
-    odd_ids_stay_apart
+    suite {
+        reservations_count_against_slots_and_caps
+        a_repeat_gets_the_first_reservation_and_a_holder_is_sent_to_the_ledger
+        what_the_gate_cannot_judge_is_left_to_the_ledger
+        a_gate_that_is_behind_the_node_answers_nobody
+        the_backlog_is_bounded_and_read_oldest_first
+        a_projection_applies_only_from_its_own_history
+        a_late_confirmation_writes_no_ghost_holder
+        settling_waits_for_the_projection
+        a_promotion_never_shows_its_slot_as_free
+        settling_a_lost_claim_spares_the_entry_that_took_its_place
+        a_lost_key_never_means_free
+        without_its_seats_the_gate_tells_nobody_of_a_reservation
+        interleaved_or_resent_rebuilds_never_make_a_partial_gate_ready
+        an_ended_order_leaves_nothing_behind
+        the_largest_calls_fit
+        odd_ids_stay_apart
+    }
+    damage {
+        a_trimmed_queues_claims_are_listed_until_one_node_takes_them
+        a_queues_birth_changes_only_when_the_queue_is_lost
+        an_overwritten_key_fails_only_its_pool_until_a_reset
+    }
+    deployments {
+        a_node_hears_the_other_nodes_latest_heartbeats
+    }
 }

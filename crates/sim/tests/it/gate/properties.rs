@@ -1,12 +1,12 @@
 use fastrand::Rng;
 use grabd_core::{Cause, Command, Refusal, Request, Time, rules};
-use grabd_gate::{Answer, Attempt, ClaimCall, Entry, Projection, RebuildStep};
+use grabd_gate::{Answer, Attempt, ClaimCall, Entry, Projection, RebuildStep, Scope};
 use grabd_sim::desk::Desk;
 use grabd_sim::gate::KEYS;
 use grabd_sim::say::*;
 use grabd_sim::workload::Workload;
 
-use super::{Rig, Server, project, show, snapshot};
+use super::{Rig, project, show, snapshot};
 
 /// A random grab, screened as a node would.
 fn call(desk: &Desk, load: &mut Workload) -> ClaimCall {
@@ -153,6 +153,11 @@ async fn the_stand_in_answers_as_the_lua_does_whatever_is_lost_or_resent() {
                 }
                 80..90 => load.rng.choice(&sent).cloned().into_iter().collect(),
                 90..97 => rebuild(&desk, &mut load.rng).into(),
+                97 => {
+                    let kept = load.rng.usize(..3);
+                    rigs.iter().for_each(|rig| rig.trim(kept));
+                    continue;
+                }
                 _ => {
                     let key = KEYS[load.rng.usize(..KEYS.len())];
                     rigs.iter().for_each(|rig| rig.evict(key));
@@ -165,6 +170,7 @@ async fn the_stand_in_answers_as_the_lua_does_whatever_is_lost_or_resent() {
             }
         }
         assert_eq!(rigs[0].fields().await, rigs[1].fields().await, "seed {seed}");
+        assert_eq!(rigs[0].lost().await, rigs[1].lost().await, "seed {seed}");
     }
 }
 
@@ -176,11 +182,11 @@ async fn a_redis_that_is_out_of_memory_or_lost_its_scripts_still_settles() {
     // Made before the commit, since a gate that is behind reserves nothing.
     let call = rig.call(&[(3, "o", "c")]);
     let confirmation = rig.commit([grab(1, "o", "a")]);
-    let Server::Redis(redis) = &rig.server else { unreachable!() };
+    let redis = rig.real();
     redis.command(&["SCRIPT", "FLUSH"]);
     redis.command(&["CONFIG", "SET", "maxmemory", "1"]);
-    assert!(rig.gate.claim(&rig.pool, &call).await.is_err());
-    assert!(rig.gate.probe(&rig.pool).await.is_err());
+    assert_eq!(rig.gate.claim(&rig.pool, &call).await.unwrap_err().scope, Scope::All);
+    assert_eq!(rig.gate.probe(&rig.pool).await.unwrap_err().scope, Scope::All);
     assert_eq!(rig.apply(&confirmation).await, Some(confirmation.to));
     assert_eq!(rig.entries().await.len(), 1);
 }

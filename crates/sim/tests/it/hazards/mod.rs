@@ -2,6 +2,7 @@
 //! runtime is paused, so a wait takes no time and always lets exactly the same things happen.
 
 mod gate;
+mod gate_faults;
 mod ledger;
 mod reservations;
 mod shield;

@@ -124,7 +124,8 @@ impl Node {
         deadline: Instant,
         path: &mut Path,
     ) -> (Result<Outcome>, Stage) {
-        let Pass { guard, look, screened } = pass;
+        let Pass { guard, look, screened, stale } = pass;
+        self.metrics.stale_grabs.inc_by(stale.into());
         if let Some(guard) = look {
             let request = Command::Look(grab.order.clone()).into();
             self.writer.submit(

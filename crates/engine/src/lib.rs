@@ -173,7 +173,7 @@ impl Engine {
 
     /// A pool's settings as this node last saw them, with no IO.
     pub fn settings(&self, pool: &PoolId) -> Option<Arc<Settings>> {
-        self.node.shield.with(|mirror| mirror.pool(pool).map(|pool| pool.settings.clone()))
+        self.node.shield.with(|cache| cache.pool(pool).map(|pool| pool.settings.clone()))
     }
 
     /// Brings the gauges up to date: call it before each scrape.

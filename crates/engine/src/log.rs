@@ -23,17 +23,17 @@ impl Engine {
     /// The pool's position as this node learns it. `None` for a pool that it has not heard of yet,
     /// and the channel closes if the pool vanishes.
     pub fn watch(&self, pool: &PoolId) -> Option<watch::Receiver<Position>> {
-        self.node.shield.with(|mirror| mirror.watch(pool))
+        self.node.shield.with(|cache| cache.watchers.watch(pool))
     }
 
     /// Changes whenever any pool's position does.
     pub fn watch_all(&self) -> watch::Receiver<u64> {
-        self.node.shield.with(|mirror| mirror.watch_all())
+        self.node.shield.with(|cache| cache.watchers.watch_all())
     }
 
     /// Every pool's position as this node knows it, with no IO.
     pub fn positions(&self) -> Vec<(PoolId, Position)> {
-        self.node.shield.with(|mirror| mirror.positions())
+        self.node.shield.with(|cache| cache.positions())
     }
 
     /// Every pool's position as the ledger has it.
@@ -67,7 +67,7 @@ impl Node {
         events: u64,
     ) -> Result<Vec<Arc<Commit>>> {
         let through = from.seq.saturating_add(events);
-        if let Some(mut commits) = self.shield.with(|mirror| mirror.since(pool, Some(from))) {
+        if let Some(mut commits) = self.shield.with(|cache| cache.since(pool, Some(from))) {
             commits.retain(|commit| commit.from.seq < through);
             return Ok(commits);
         }

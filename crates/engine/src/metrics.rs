@@ -33,6 +33,7 @@ pub enum Path {
 
 pub struct Metrics {
     grabs: Family<Labels<3>, Counter>,
+    pub(crate) stale_grabs: Counter,
     pub(crate) claims_confirmed: Counter,
     pub(crate) redis_seconds: Histogram,
     pub(crate) gate_batch: Histogram,
@@ -65,6 +66,7 @@ impl Default for Metrics {
         let sizes = || Histogram::new(exponential_buckets(1.0, 2.0, 11));
         Self {
             grabs: Family::default(),
+            stale_grabs: Counter::default(),
             claims_confirmed: Counter::default(),
             redis_seconds: seconds(),
             gate_batch: sizes(),
@@ -102,6 +104,7 @@ impl Metrics {
         }
         register! {
             grabs = "grabs" "Grabs, by their outcome, their path and the stage that answered"
+            stale_grabs = "shield_stale_grabs" "Losers that went past the shield, because it had not heard from the database lately"
             claims_confirmed = "claims_confirmed" "Slots granted by this node's commits: to grabs, draws, waitlists and assignments"
             redis_seconds = "redis_duration_seconds" "Round trips to Redis on the path of grabs"
             gate_batch = "gate_batch_size" "Grabs in one call to the gate"

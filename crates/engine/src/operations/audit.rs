@@ -197,7 +197,7 @@ pub(super) async fn next_round(node: &Node, wait: Duration) -> Vec<PoolId> {
         return Vec::new();
     }
     let mut pools: Vec<_> =
-        node.shield.with(|mirror| mirror.positions()).into_iter().map(|it| it.0).collect();
+        node.shield.with(|cache| cache.positions()).into_iter().map(|it| it.0).collect();
     pools.retain(|pool| !node.writer.is_backlogged(pool));
     pools.sort_unstable();
     pools

@@ -1,11 +1,11 @@
-//! The mirror's orders, each with its seated workers, bounded by their size.
+//! The cache's orders, each with its seated workers, bounded by their size.
 
 use foldhash::HashSet;
 use grabd_core::{Event, Order, OrderId, WorkerId};
 use quick_cache::Weighter;
 use quick_cache::unsync::Cache;
 
-use super::mirror::Epoch;
+use super::cache::Epoch;
 
 /// An order's own size, in units of one worker's id.
 const ORDER_WEIGHT: usize = 9;

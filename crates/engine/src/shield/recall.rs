@@ -1,11 +1,11 @@
-//! Lends the mirror's rows to a transaction, which saves most of a win's reads. The ledger takes them
+//! Lends the cache's rows to a transaction, which saves most of a win's reads. The ledger takes them
 //! only if the pool's lock shows that nothing has happened since.
 
 use grabd_core::{Book, Command, PoolId, Request};
 
-use super::Mirror;
+use super::Cache;
 
-impl Mirror {
+impl Cache {
     /// What it holds of the rows that these grabs will read. Where other nodes write in between,
     /// it gives nothing, since rows that prove outdated cost a round trip under the lock.
     pub fn recall(&self, pool: &PoolId, requests: &[&Request]) -> Book {
@@ -18,7 +18,7 @@ impl Mirror {
             let Some(cached) = cached.filter(|it| !it.order.state.has_ended) else { continue };
             book.pool.get_or_insert_with(|| known.pool.clone());
             book.orders.entry(grab.order.clone()).or_insert_with(|| Some(cached.order.clone()));
-            if let Some(worker) = self.worker(known.epoch, &grab.worker) {
+            if let Some(worker) = self.workers.get(known.epoch, &grab.worker) {
                 book.workers.insert(grab.worker.clone(), Some(worker.clone()));
             }
             if cached.seated.as_ref().is_some_and(|seated| !seated.contains(&grab.worker)) {

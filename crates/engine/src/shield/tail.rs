@@ -6,7 +6,7 @@ use std::sync::Arc;
 use foldhash::HashMap;
 use grabd_core::{Commit, Position};
 
-use super::mirror::Epoch;
+use super::cache::Epoch;
 
 pub(super) struct Tail {
     pools: HashMap<Epoch, VecDeque<Arc<Commit>>>,

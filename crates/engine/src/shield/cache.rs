@@ -5,36 +5,44 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use foldhash::{HashMap, HashSet};
-use grabd_core::{Commit, Event, Order, OrderId, Pool, PoolId, Position, Time, Worker, WorkerId};
-use quick_cache::unsync::Cache;
-use tokio::sync::watch;
+use grabd_core::{Commit, Event, Order, OrderId, Pool, PoolId, Position, Time, WorkerId};
 use tokio::time::Instant;
 
 use super::orders::{self, BySize, Cached, Orders};
 use super::tail::Tail;
+use super::watchers::Watchers;
+use super::workers::Workers;
 use crate::Bounds;
 
-/// The contract's bound on how far a refusal may be behind. It binds a sole writer too, whose own
+/// How far a refusal may be behind. It binds a sole writer too, whose own
 /// commit can be visible long before its answer comes.
 const FRESH: Duration = Duration::from_millis(250);
 
-/// Changes whenever a pool starts over, which orphans its cached rows.
+/// A number for each start of each pool in the cache. Rows are cached under it, so a pool that starts
+/// over leaves its old ones behind.
 pub(super) type Epoch = u64;
 
+/// A pool that the cache has.
 pub(super) struct Known {
     pub pool: Pool,
     pub epoch: Epoch,
-    pub fresh_until: Option<Instant>,
-    /// This node's last transaction found the pool where the mirror had it, so the next may too.
+    fresh_until: Option<Instant>,
+    /// This node's last transaction found the pool where the cache had it, so the next may too.
     pub sole_writer: bool,
-    head: watch::Sender<Position>,
+}
+
+impl Known {
+    /// Whether the ledger has confirmed the cached position recently enough to refuse grabs by it.
+    pub fn is_current(&self) -> bool {
+        self.fresh_until.is_some_and(|until| Instant::now() < until)
+    }
 }
 
 /// What one look at the ledger showed of a pool.
 #[derive(Clone, Copy)]
 pub(crate) struct Sighting<'a> {
     pub id: &'a PoolId,
-    /// The mirror's position from before the ledger was asked, and when that was.
+    /// The cache's position from before the ledger was asked, and when that was.
     pub known: Option<Position>,
     pub asked: Instant,
     pub head: Position,
@@ -44,28 +52,24 @@ pub(crate) struct Sighting<'a> {
     pub row: Option<&'a Pool>,
 }
 
-pub(crate) struct Mirror {
+pub(crate) struct Cache {
     pools: HashMap<PoolId, Known>,
     orders: Orders,
-    workers: Cache<(Epoch, WorkerId), Worker>,
-    /// Apart from the others, so that a crowd of winners does not push them out.
-    blocked: Cache<(Epoch, WorkerId), Time>,
+    pub(super) workers: Workers,
     tail: Tail,
     epochs: Epoch,
-    /// Counts changes to any pool.
-    changes: watch::Sender<u64>,
+    pub watchers: Watchers,
 }
 
-impl Mirror {
+impl Cache {
     pub(super) fn new(bounds: &Bounds) -> Self {
         Self {
             pools: HashMap::default(),
-            orders: Cache::with_weighter(bounds.cached_orders, BySize),
-            workers: Cache::new(bounds.cached_workers),
-            blocked: Cache::new(bounds.cached_workers),
+            orders: Orders::with_weighter(bounds.cached_orders, BySize),
+            workers: Workers::new(bounds.cached_workers),
             tail: Tail::new(bounds.cached_events),
             epochs: 0,
-            changes: watch::Sender::new(0),
+            watchers: Watchers::default(),
         }
     }
 
@@ -79,14 +83,6 @@ impl Mirror {
 
     pub fn positions(&self) -> Vec<(PoolId, Position)> {
         self.pools.iter().map(|(id, known)| (id.clone(), known.pool.position)).collect()
-    }
-
-    pub fn watch(&self, id: &PoolId) -> Option<watch::Receiver<Position>> {
-        self.pools.get(id).map(|known| known.head.subscribe())
-    }
-
-    pub fn watch_all(&self) -> watch::Receiver<u64> {
-        self.changes.subscribe()
     }
 
     /// The commits from a position to the head, if they are all still in memory. With no position,
@@ -107,17 +103,8 @@ impl Mirror {
         self.orders.get(&(epoch, id.clone()))
     }
 
-    pub(super) fn worker(&self, epoch: Epoch, id: &WorkerId) -> Option<&Worker> {
-        self.workers.get(&(epoch, id.clone()))
-    }
-
-    /// False also for a blocked worker of whom this node has seen no event.
-    pub(super) fn is_blocked(&self, epoch: Epoch, worker: &WorkerId, now: Time) -> bool {
-        !self.blocked.is_empty()
-            && self.blocked.get(&(epoch, worker.clone())).is_some_and(|until| now < *until)
-    }
-
-    /// Brings the pool up to what was seen, calling back with each event. False if that takes its row.
+    /// Brings the pool up to what was seen, calling back with each event. False if that
+    /// can't be done without the pool's row.
     pub(super) fn sight(&mut self, sighting: &Sighting, mut each: impl FnMut(&Event)) -> bool {
         let Sighting { id, known, asked, head, commits, row } = *sighting;
         commits.iter().for_each(|commit| self.apply(id, commit, &mut each));
@@ -145,21 +132,20 @@ impl Mirror {
 
     fn start_over(&mut self, pool: Pool) {
         self.epochs += 1;
-        let head = self.pools.remove(&pool.id).map_or_else(watch::Sender::default, |old| old.head);
-        head.send_replace(pool.position);
-        self.changes.send_modify(|count| *count += 1);
-        let known = Known { pool, epoch: self.epochs, fresh_until: None, sole_writer: false, head };
+        self.watchers.moved(&pool.id, pool.position);
+        let known = Known { pool, epoch: self.epochs, fresh_until: None, sole_writer: false };
         self.pools.insert(known.pool.id.clone(), known);
     }
 
-    /// For a pool of which the ledger has no row, unless we have moved on since we asked.
+    /// Drops a pool, unless it has moved on from where it was known to be.
     pub fn forget(&mut self, id: &PoolId, known: Option<Position>) {
         if self.position(id) == known {
             self.pools.remove(id);
+            self.watchers.forget(id);
         }
     }
 
-    /// After a commit that may or may not have happened.
+    /// Stops trusting a pool's rows until the next sighting, after a commit that may have happened.
     pub fn doubt(&mut self, id: &PoolId) {
         if let Some(known) = self.pools.get_mut(id) {
             (known.fresh_until, known.sole_writer) = (None, false);
@@ -206,20 +192,13 @@ impl Mirror {
                 (known.pool.settings, known.pool.rev) = (settings.clone(), event.seq);
             }
             if let Some(worker) = &event.worker {
-                let key = (known.epoch, worker.id.clone());
-                if worker.is_blocked(commit.at) {
-                    self.blocked.insert(key.clone(), worker.unblocked_at());
-                } else if !self.blocked.is_empty() {
-                    self.blocked.remove(&key);
-                }
-                self.workers.insert(key, worker.clone());
+                self.workers.put(known.epoch, worker, commit.at);
             }
             orders::apply(&mut self.orders, known.epoch, event);
             each(event);
         }
         self.tail.push(known.epoch, commit.clone());
-        known.head.send_replace(commit.to);
-        self.changes.send_modify(|count| *count += 1);
+        self.watchers.moved(id, commit.to);
     }
 }
 

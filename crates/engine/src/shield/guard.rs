@@ -1,0 +1,39 @@
+//! Ends a grab's part in its race, however the grab ends.
+
+use std::sync::Arc;
+
+use grabd_core::WorkerId;
+
+use super::races::{Key, Role};
+use super::{Shield, State};
+
+/// A grab's part in a race. Whoever decides the grab drops it, after updating the shield.
+pub(crate) struct RaceGuard {
+    shield: Arc<Shield>,
+    key: Key,
+    role: Role,
+}
+
+impl RaceGuard {
+    pub(super) fn new(shield: Arc<Shield>, key: Key, role: Role) -> Self {
+        Self { shield, key, role }
+    }
+
+    /// Notes that the gate has reserved a slot for the grab, which is enough to refuse its rivals.
+    pub fn reserve(&mut self, worker: &WorkerId) {
+        let State { cache, races, .. } = &mut *self.shield.state.lock();
+        let (pool, order) = &self.key;
+        let cached = cache.known(pool).and_then(|known| cache.order(known.epoch, order));
+        let seated = cached.and_then(|cached| cached.seated.as_ref());
+        if !seated.is_some_and(|seated| seated.contains(worker)) {
+            races.reserve(&self.key, worker);
+        }
+        races.leave(&self.key, &std::mem::replace(&mut self.role, Role::Reserved(worker.clone())));
+    }
+}
+
+impl Drop for RaceGuard {
+    fn drop(&mut self) {
+        self.shield.state.lock().races.leave(&self.key, &self.role);
+    }
+}

@@ -1,0 +1,39 @@
+//! The cache's workers: those that events have named lately.
+
+use grabd_core::{Time, Worker, WorkerId};
+use quick_cache::unsync::Cache;
+
+use super::cache::Epoch;
+
+pub(super) struct Workers {
+    rows: Cache<(Epoch, WorkerId), Worker>,
+    /// When each block ends. They are kept apart, so that a crowd of winners does not push them out.
+    blocked: Cache<(Epoch, WorkerId), Time>,
+}
+
+impl Workers {
+    pub fn new(capacity: usize) -> Self {
+        Self { rows: Cache::new(capacity), blocked: Cache::new(capacity) }
+    }
+
+    pub fn get(&self, epoch: Epoch, id: &WorkerId) -> Option<&Worker> {
+        self.rows.get(&(epoch, id.clone()))
+    }
+
+    /// Whether the worker is known to be blocked. The ledger refuses those that are not known.
+    pub fn is_blocked(&self, epoch: Epoch, worker: &WorkerId, now: Time) -> bool {
+        !self.blocked.is_empty()
+            && self.blocked.get(&(epoch, worker.clone())).is_some_and(|until| now < *until)
+    }
+
+    /// Stores a worker as an event at that time left it.
+    pub fn put(&mut self, epoch: Epoch, worker: &Worker, at: Time) {
+        let key = (epoch, worker.id.clone());
+        if worker.is_blocked(at) {
+            self.blocked.insert(key.clone(), worker.unblocked_at());
+        } else if !self.blocked.is_empty() {
+            self.blocked.remove(&key);
+        }
+        self.rows.insert(key, worker.clone());
+    }
+}

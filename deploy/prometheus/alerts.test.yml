@@ -33,6 +33,20 @@ tests:
 
   - interval: 1m
     input_series:
+      - series: 'grabd_pool_faults{job="grabd",instance="a",fault="unreadable"}'
+        values: 0x20 1x20
+    alert_rule_test:
+      - { alertname: GrabdPoolFault, eval_time: 20m }
+      - alertname: GrabdPoolFault
+        eval_time: 40m
+        exp_alerts:
+          - exp_labels: { job: grabd, instance: a, fault: unreadable, severity: critical }
+            exp_annotations:
+              summary: A node cannot read or write one of the pools.
+              runbook: docs/operations.md#grabdpoolfault
+
+  - interval: 1m
+    input_series:
       - series: 'grabd_ledger_up{job="grabd",instance="a"}'
         values: 1x20 0x20
     alert_rule_test:
@@ -42,7 +56,7 @@ tests:
         exp_alerts:
           - exp_labels: { job: grabd, instance: a, severity: critical }
             exp_annotations:
-              summary: A node cannot reach the database.
+              summary: A node cannot reach the database, or cannot write to it.
               runbook: docs/operations.md#grabdledgerdown
 
   - interval: 1m

@@ -17,12 +17,20 @@ groups:
           summary: Prometheus cannot scrape a node.
           runbook: docs/operations.md#grabdnodedown
 
+      - alert: GrabdPoolFault
+        expr: grabd_pool_faults > 0
+        for: 1m
+        labels: { severity: critical }
+        annotations:
+          summary: A node cannot read or write one of the pools.
+          runbook: docs/operations.md#grabdpoolfault
+
       - alert: GrabdLedgerDown
         expr: grabd_ledger_up == 0
         for: 1m
         labels: { severity: critical }
         annotations:
-          summary: A node cannot reach the database.
+          summary: A node cannot reach the database, or cannot write to it.
           runbook: docs/operations.md#grabdledgerdown
 
       - alert: GrabdGateDown

@@ -65,7 +65,7 @@ impl Clock {
             State::Doubting { since, jump_ms: first }
                 if first.abs_diff(jump_ms) <= CLOCK_SLACK_MS =>
             {
-                if now - since < PROBATION {
+                if asked.saturating_duration_since(since) < PROBATION {
                     return Reading::Doubted;
                 }
                 tracing::warn!(

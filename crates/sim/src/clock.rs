@@ -1,9 +1,8 @@
 //! The servers' time. It follows tokio's, so a paused runtime can skip over every wait.
 
 use grabd_core::Time;
+pub use grabd_desk::START;
 use tokio::time::Instant;
-
-pub const START: Time = Time(1_800_000_000_000);
 
 #[derive(Clone, Copy)]
 pub struct Clock(Instant);

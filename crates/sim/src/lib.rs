@@ -4,12 +4,10 @@
 
 pub mod clock;
 pub mod database;
-pub mod desk;
 pub mod gate;
 pub mod judge;
-pub mod replay;
-pub mod say;
 pub mod scenario;
 pub mod wire;
-pub mod workload;
 pub mod world;
+
+pub use grabd_desk::{desk, replay, require, say, workload};

@@ -1,27 +1,28 @@
 //! A database in memory: transactions, row locks with their timeouts, and the schema's constraints.
 
+mod connection;
+mod faults;
 mod tables;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
-use std::time::Duration;
 
 use async_trait::async_trait;
 use grabd_core::{Commit, PoolId, Time};
 use grabd_ledger::dialect::{Connector, Migrations, Session};
-use grabd_ledger::op::{Op, Row, Rows};
+use grabd_ledger::op::{Op, Row, Rows, Value};
 use grabd_ledger::record::Record;
-use grabd_ledger::schema::{EVENTS, Table};
+use grabd_ledger::schema::{EVENTS, POOLS, Table};
 use grabd_ledger::{Error, Result, SCHEMA_VERSION, row};
 use parking_lot::Mutex;
 use tokio::sync::Notify;
-use tokio::time::{Instant, timeout_at};
+use tokio::time::Instant;
 
-use self::tables::{Place, Tables, View, Writes};
+use self::connection::Connection;
+use self::faults::Faults;
+use self::tables::{Key, Tables, View, Writes};
 use crate::clock::Clock;
 
-const LOCK_WAIT: Duration = Duration::from_secs(2);
-const IDLE_TRANSACTION: Duration = Duration::from_secs(5);
 const SCHEMA_LOCK: &str = "LOCK;";
 
 /// Clones are the same database.
@@ -39,9 +40,10 @@ pub struct Backup(Tables);
 #[derive(Default)]
 struct State {
     tables: Tables,
+    faults: Faults,
     /// By session.
     transactions: BTreeMap<u64, Transaction>,
-    locks: BTreeMap<Place, u64>,
+    locks: BTreeMap<Key, u64>,
     sessions: u64,
     /// Sessions up to this one were closed by a restart.
     closed: u64,
@@ -98,6 +100,15 @@ impl MemoryDatabase {
         tables::commit(&mut self.state.lock().tables, writes);
     }
 
+    /// Changes one value in a pool's own row, likewise. Gives the value that was there.
+    pub fn edit_pool(&self, pool: &PoolId, column: &str, value: Value) -> Value {
+        let mut row =
+            self.state.lock().view(0).get(POOLS.name, &[pool.into()]).expect("a pool").clone();
+        let old = std::mem::replace(&mut row[POOLS.position(column)], value);
+        self.put(&POOLS, row);
+        old
+    }
+
     /// A pool's committed rows, in key order.
     pub fn rows<T: Record>(&self, table: &Table, pool: &PoolId) -> Vec<T> {
         let (state, key) = (self.state.lock(), pool.into());
@@ -127,11 +138,11 @@ impl State {
         }
     }
 
-    fn lock(&mut self, session: u64, place: Place) -> Result<(), Halt> {
-        if let Some(&holder) = self.locks.get(&place) {
+    fn lock(&mut self, session: u64, key: Key) -> Result<(), Halt> {
+        if let Some(&holder) = self.locks.get(&key) {
             self.reap(holder);
         }
-        match *self.locks.entry(place).or_insert(session) {
+        match *self.locks.entry(key).or_insert(session) {
             holder if holder == session => Ok(()),
             holder => Err(Halt::Blocked(holder)),
         }
@@ -153,13 +164,14 @@ impl State {
         rows: &[Row],
         op: &Op,
     ) -> Result<Rows, Halt> {
+        self.faults.check_write(rows)?;
         let alone = !self.transactions.contains_key(&session);
         let deleting = matches!(op, Op::Delete { .. });
         for row in rows {
             let old = self.view(session).get(table.name, &row[..table.key]).cloned();
             self.lock(session, (table.name, row[..table.key].to_vec()))?;
             for row in old.iter().chain((!deleting).then_some(row)) {
-                tables::unique_places(table, row).try_for_each(|it| self.lock(session, it))?;
+                tables::unique_keys(table, row).try_for_each(|it| self.lock(session, it))?;
             }
         }
         let transaction = self.transactions.entry(session).or_default();
@@ -190,7 +202,7 @@ impl State {
             }
             Op::Commit => self.commit(session),
             Op::Rollback => drop(self.end(session)),
-            Op::Now => return Ok(vec![row![clock.now()]]),
+            Op::Now => return Ok(vec![row![self.faults.skew(clock.now())]]),
             Op::Lock { table, keys, wait } => {
                 let mut rows = Vec::new();
                 for key in keys {
@@ -233,75 +245,5 @@ impl Connector for MemoryDatabase {
 
     fn describe(&self) -> String {
         "a database in memory".into()
-    }
-}
-
-struct Connection {
-    database: MemoryDatabase,
-    id: u64,
-    /// Whether its client believes that it is inside a transaction.
-    open: bool,
-}
-
-impl Connection {
-    fn attempt(&mut self, op: &Op) -> Result<Rows, Halt> {
-        let mut state = self.database.state.lock();
-        state.reap(self.id);
-        if self.id <= state.closed || self.open && !state.transactions.contains_key(&self.id) {
-            return Err(Error::Unavailable("the server closed the connection".into()).into());
-        }
-        self.set_death(&mut state, None);
-        let rows = state.run(self.id, op, self.database.clock)?;
-        self.open = state.transactions.contains_key(&self.id);
-        Ok(rows)
-    }
-
-    fn set_death(&self, state: &mut State, at: Option<Instant>) {
-        if let Some(transaction) = state.transactions.get_mut(&self.id) {
-            transaction.dies_at = at;
-        }
-    }
-
-    async fn run_one(&mut self, op: &Op) -> Result<Rows> {
-        let (deadline, database) = (Instant::now() + LOCK_WAIT, self.database.clone());
-        loop {
-            let unlocked = database.unlocked.notified();
-            let holder = match self.attempt(op) {
-                Ok(rows) => return Ok(rows),
-                Err(Halt::Failed(error)) => return Err(error),
-                Err(Halt::Blocked(_)) if deadline <= Instant::now() => {
-                    return Err(Error::Busy("a lock was not had in time".into()));
-                }
-                Err(Halt::Blocked(holder)) => holder,
-            };
-            let dies_at = database.state.lock().transactions.get(&holder).and_then(|it| it.dies_at);
-            let _ = timeout_at(dies_at.map_or(deadline, |at| at.min(deadline)), unlocked).await;
-        }
-    }
-
-    fn roll_back(&self) {
-        self.database.state.lock().end(self.id);
-        self.database.unlocked.notify_waiters();
-    }
-}
-
-#[async_trait]
-impl Session for Connection {
-    async fn run(&mut self, ops: Arc<[Op]>) -> Result<Vec<Rows>> {
-        let mut answers = Vec::with_capacity(ops.len());
-        for op in &*ops {
-            answers.push(self.run_one(op).await.inspect_err(|_| self.roll_back())?);
-        }
-        self.set_death(&mut self.database.state.lock(), Some(Instant::now() + IDLE_TRANSACTION));
-        if !self.open {
-            self.database.unlocked.notify_waiters();
-        }
-        Ok(answers)
-    }
-}
-
-impl Drop for Connection {
-    fn drop(&mut self) {
-        self.roll_back();
     }
 }

@@ -8,7 +8,7 @@ use grabd_ledger::schema::{self, Index, Table};
 use grabd_ledger::{Error, Result};
 
 /// The name of a table or an index, and a key in it.
-pub type Place = (&'static str, Row);
+pub type Key = (&'static str, Row);
 pub type Tables = BTreeMap<&'static str, Arc<BTreeMap<Row, Row>>>;
 /// `None` is a deleted row.
 pub type Writes = BTreeMap<&'static str, BTreeMap<Row, Option<Row>>>;
@@ -81,7 +81,7 @@ fn pick(table: &Table, columns: &[&str], row: &Row) -> Row {
 }
 
 /// The row's entries in its table's unique indexes. One with a NULL collides with nothing.
-pub fn unique_places(table: &Table, row: &Row) -> impl Iterator<Item = Place> {
+pub fn unique_keys(table: &Table, row: &Row) -> impl Iterator<Item = Key> {
     [&schema::SEAT, &schema::SLOT]
         .into_iter()
         .filter(|index| index.table.name == table.name)
@@ -102,7 +102,7 @@ pub fn write(
         if inserting {
             return duplicate(table.name);
         }
-        for (name, entry) in unique_places(table, &old) {
+        for (name, entry) in unique_keys(table, &old) {
             writes.entry(name).or_default().insert(entry, None);
         }
     }
@@ -111,7 +111,7 @@ pub fn write(
         if table.name == schema::ORDERS.name && column("held") > column("slots") {
             return Err(Error::Broken("an order holds more than its slots".into()));
         }
-        for (name, entry) in unique_places(table, row) {
+        for (name, entry) in unique_keys(table, row) {
             if (View { tables, writes }).get(name, &entry).is_some() {
                 return duplicate(name);
             }

@@ -8,11 +8,11 @@ use std::collections::BTreeMap;
 
 use grabd_core::{
     Claim, ClaimStatus, Command, Commit, Grab, Order, OrderStatus, Outcome, Pool, PoolId, Refusal,
-    Time, Worker,
+    Review, Time, Worker,
 };
 use grabd_engine::Error;
 use grabd_gate::Values;
-use grabd_ledger::schema::{CLAIMS, ORDERS, POOLS, WORKERS};
+use grabd_ledger::schema::{CLAIMS, ORDERS, POOLS, REVIEWS, WORKERS};
 pub use history::{Exchange, History};
 
 use self::past::{Past, Span};
@@ -59,6 +59,8 @@ pub fn recovery(world: &World, pool: &PoolId) -> Result<(), Breach> {
     let orders: Vec<Order> = rows.rows(&ORDERS, pool);
     let overdue =
         orders.iter().find(|order| order.due(long_ago).is_some_and(|due| due <= long_ago));
+    require!(overdue.is_none(), "a timer never fired for {overdue:?}");
+    let overdue = rows.rows::<Review>(&REVIEWS, pool).into_iter().find(|it| it.due <= long_ago);
     require!(overdue.is_none(), "a timer never fired for {overdue:?}");
     let head = rows.rows::<Pool>(&POOLS, pool).pop().ok_or("the pool is gone")?;
     // A timer's commit may be on its way to the gate.
@@ -111,13 +113,16 @@ impl Judge<'_> {
                 require!(known, "the ledger did not then have {order:?}");
             }
             Ok(_) => {}
-            Err(Error::Refused(_)) => {
+            // `overloaded` says that nothing was done, so it is a refusal too.
+            Err(error @ (Error::Refused(_) | Error::Overloaded)) => {
+                let shed = *error == Error::Overloaded;
+                require!(!(shed && self.is_calm(sent)), "it was shed long after the last fault");
                 let later =
                     made.iter().flat_map(|claim| past.claims.during(claim, &(end..=u64::MAX)));
                 let granted = later.flatten().find(|claim| claim.status.is_seated());
                 require!(granted.is_none(), "it was refused, and yet became {granted:?}");
             }
-            Err(Error::Unavailable | Error::Overloaded) => {
+            Err(Error::Unavailable) => {
                 require!(!self.is_calm(sent), "it failed long after the last fault");
             }
             Err(error) => return Err(format!("it failed with {error:?}")),

@@ -51,6 +51,7 @@ struct State {
     flaky_until: Instant,
     planned: Vec<(Call, Fate)>,
     calls: u64,
+    transactions: u64,
 }
 
 pub fn ms(count: u64) -> Duration {
@@ -67,6 +68,7 @@ impl Wire {
             flaky_until: now,
             planned: Vec::new(),
             calls: 0,
+            transactions: 0,
         })))
     }
 
@@ -107,6 +109,11 @@ impl Wire {
         self.0.lock().calls
     }
 
+    /// How many of the calls locked pools.
+    pub fn transactions(&self) -> u64 {
+        self.0.lock().transactions
+    }
+
     fn is_cut(&self) -> bool {
         Instant::now() < self.0.lock().cut_until
     }
@@ -114,6 +121,7 @@ impl Wire {
     fn fate(&self, call: Call) -> Fate {
         let (mut state, now) = (self.0.lock(), Instant::now());
         state.calls += 1;
+        state.transactions += u64::from(call == Call::Lock);
         if now < state.cut_until {
             return Fate::Lost;
         }

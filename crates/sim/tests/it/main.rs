@@ -3,5 +3,4 @@
 mod gate;
 mod hazards;
 mod ledger;
-mod rules;
 mod simulation;

@@ -3,6 +3,9 @@
 mod database;
 mod drill;
 mod failover;
+mod ledger_file;
+mod pools;
+mod primary;
 mod redis;
 mod redis_deployments;
 mod redis_losses;
@@ -16,6 +19,11 @@ async fn wait_until_it_reports(node: &Node, part: &str, state: &str) {
         node.anonymous().get("/readyz").await.body[part] == state
     })
     .await;
+}
+
+/// How many lines of the node's log have all these words.
+fn logged(node: &Node, words: &[&str]) -> usize {
+    node.log().lines().filter(|line| words.iter().all(|word| line.contains(word))).count()
 }
 
 /// Passing differences are no problem, so the first audit that answers must be clean.

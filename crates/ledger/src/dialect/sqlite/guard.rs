@@ -57,6 +57,7 @@ impl Guard {
                 [(path.to_owned(), inode(path)?), (log.clone().into(), inode(log.as_ref())?)];
             if !marker.exists() {
                 fs::write(&marker, MARKER)?;
+                fs::set_permissions(&marker, fs::metadata(path)?.permissions())?;
             }
             Ok(Self {
                 path: path.into(),

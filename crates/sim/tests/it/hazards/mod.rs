@@ -3,6 +3,7 @@
 
 mod gate;
 mod gate_faults;
+mod isolation;
 mod ledger;
 mod reservations;
 mod shield;

@@ -1,6 +1,8 @@
 use grabd_core::limits::Bounds;
-use grabd_core::{Book, ClaimStatus, Command, Outcome, Request};
-use grabd_ledger::{Batch, ClaimFilter, Error};
+use grabd_core::{Book, ClaimStatus, Command, Outcome, Request, WorkerPatch};
+use grabd_ledger::op::Op;
+use grabd_ledger::schema::{POOLS, WORKERS};
+use grabd_ledger::{Batch, ClaimFilter, DueQuery, Error, FORMAT, Timer, row};
 use grabd_sim::say::*;
 
 use super::{Store, context, dump, execute, run, words};
@@ -124,4 +126,54 @@ pub async fn a_refusal_writes_nothing(store: Store) {
     let commands = [grab(2, "o", "b"), grab(3, "o", "a"), publish("o", 2, "{}"), release(9)];
     assert_eq!(words(&ledger, &commands).await, "taken confirmed order_exists not_found");
     assert_eq!(dump(&ledger).await, before);
+}
+
+pub async fn a_pool_that_cannot_be_read_fails_alone(store: Store) {
+    let ledger = store.migrated().await;
+    for pool in ["p", "q"] {
+        run(&ledger, pool, &[put_pool("{}"), publish("o", 1, "{}")]).await;
+    }
+    let newer = row!["newer", 1_u32, 1_u32, FORMAT + 1, 1_u32, 1_u32, "{}"];
+    let damage = [
+        Op::Put { table: &POOLS, rows: vec![newer] },
+        Op::Put { table: &WORKERS, rows: vec![row!["q", "a", "{"]] },
+    ];
+    ledger.raw.write(damage).await.unwrap();
+
+    let race = [grab(1, "o", "a")];
+    let batches = [("newer", &race[..]), ("q", &race), ("missing", &race), ("p", &race)];
+    let pools = execute(&ledger, &batches).await.unwrap().pools;
+
+    let [Err(Error::PoolUnreadable { .. }), Err(Error::Broken(_)), Ok(missing), Ok(p)] = &pools[..]
+    else {
+        panic!("{pools:?}")
+    };
+    assert_eq!([&missing.verdicts[0], &p.verdicts[0]].map(word), ["not_found", "confirmed"]);
+    let readable = ledger.list_pools(None, 9).await.unwrap();
+    assert_eq!(Vec::from_iter(readable.iter().map(Result::is_ok)), [false, true, true]);
+}
+
+pub async fn a_waiter_who_was_passed_over_is_found_again(store: Store) {
+    let (ledger, pool) = (store.migrated().await, id("p"));
+    let until = ledger.now().await.plus_ms(3_600_000);
+    let block = |until| {
+        let patch = WorkerPatch { blocked_until: Some(until), ..WorkerPatch::default() };
+        Command::PatchWorker { worker: id("w"), patch }
+    };
+    let start = [put_pool(r#"{"waitlist": 1}"#), publish("o", 1, "{}"), grab(1, "o", "a")];
+    run(&ledger, "p", &start).await;
+    run(&ledger, "p", &[wait(2, "o", "w"), block(Some(until)), release(1)]).await;
+    // This sets the same timer again.
+    run(&ledger, "p", &[Command::TickOrder(id("o"))]).await;
+
+    assert!(matches!(ledger.due_by(until).await[..], [Timer::Review(_)]));
+    for (from, inside, found) in [(until, true, 1), (until, false, 0), (until.plus_ms(1), true, 0)]
+    {
+        let (from, pools) = (Some(from), vec![&pool]);
+        let query = DueQuery { from, now: until, pools, inside, holds: false, limit: 9 };
+        assert_eq!(ledger.due(&query).await.unwrap().timers.len(), found);
+    }
+    run(&ledger, "p", &[block(None)]).await;
+    let claim = ledger.claim(&pool, claim_id(2)).await.unwrap().unwrap();
+    assert_eq!(claim.status, ClaimStatus::Confirmed);
 }

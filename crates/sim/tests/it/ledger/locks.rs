@@ -58,8 +58,7 @@ pub async fn a_snapshot_sees_one_moment(store: Store) {
 }
 
 pub async fn nodes_can_migrate_together(store: Store) {
-    let count = if store.open().is_embedded() { 2 } else { 4 };
-    let nodes: Vec<Node> = (0..count).map(|_| store.open()).collect();
+    let nodes: Vec<Node> = (0..4).map(|_| store.open()).collect();
     let found = join_all(nodes.iter().map(|node| node.migrate())).await;
     let from_nothing = found.iter().filter(|it| *it.as_ref().unwrap() == 0).count();
     assert_eq!(from_nothing, 1, "{found:?}");

@@ -3,6 +3,7 @@
 mod commands;
 mod constraints;
 mod locks;
+mod migrations;
 mod reads;
 mod values;
 
@@ -141,11 +142,11 @@ macro_rules! on {
 }
 
 macro_rules! suite {
-    (everywhere: { $($all:tt)* } shared: { $($shared:tt)* }) => {
+    (everywhere: { $($all:tt)* } shared: { $($shared:tt)* } servers: { $($servers:tt)* }) => {
         on!(memory(true) = Store::Memory(MemoryDatabase::new(Clock::start())); $($all)* $($shared)*);
         on!(sqlite(false) = Store::Sqlite(TempDir::new().unwrap()); $($all)*);
-        on!(postgres(false) = Store::Server(grabd_lab::fresh_postgres()); $($all)* $($shared)*);
-        on!(mysql(false) = Store::Server(grabd_lab::fresh_mysql()); $($all)* $($shared)*);
+        on!(postgres(false) = Store::Server(grabd_lab::fresh_postgres()); $($all)* $($shared)* $($servers)*);
+        on!(mysql(false) = Store::Server(grabd_lab::fresh_mysql()); $($all)* $($shared)* $($servers)*);
     };
 }
 
@@ -157,6 +158,8 @@ suite! {
         commands::recalled_rows_count_only_while_the_pool_has_not_moved
         commands::a_large_sale_is_cancelled_in_batches
         commands::a_refusal_writes_nothing
+        commands::a_pool_that_cannot_be_read_fails_alone
+        commands::a_waiter_who_was_passed_over_is_found_again
         constraints::a_second_holder_or_seat_is_refused_when_the_rules_are_bypassed
         constraints::an_update_cannot_take_a_held_slot
         constraints::the_log_cannot_fork_and_an_order_cannot_overfill
@@ -178,5 +181,10 @@ suite! {
         locks::a_locked_pool_is_skipped_among_others_and_awaited_alone
         locks::a_frozen_node_loses_its_lock_and_its_writes
         locks::nodes_can_create_one_pool_together
+    }
+    servers: {
+        migrations::writers_go_on_while_a_migration_waits_for_a_long_reader
+        migrations::a_migration_that_was_cut_short_is_finished
+        migrations::lists_leave_a_replica_that_has_stopped_following
     }
 }

@@ -35,6 +35,11 @@ impl Workload {
         Self { rng, claims: Vec::new(), dispatch, orders: 0, ids: 0 }
     }
 
+    /// One that always has holds, waitlists, draws and waves.
+    pub fn dispatching(seed: u64) -> Self {
+        Self { dispatch: 1.0, ..Self::new(seed) }
+    }
+
     fn maybe<T>(&mut self, chance: f32, make: impl FnOnce(&mut Rng) -> T) -> Option<T> {
         (self.rng.f32() < chance).then(|| make(&mut self.rng))
     }

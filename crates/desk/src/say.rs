@@ -7,7 +7,7 @@ use grabd_core::{
     Assign, Claim, ClaimAction, ClaimId, Command, Content, Grab, Outcome, Publication, Verdict,
 };
 
-use crate::clock::START;
+use crate::START;
 
 pub fn id<T: FromStr<Err: Debug>>(text: &str) -> T {
     text.parse().expect("a valid id")

@@ -7,9 +7,9 @@ use grabd_core::{
     Cause, ClaimAction, ClaimStatus, Command, Content, Event, EventKind, Location, OrderStatus,
     Publication, Refusal, Request, limits,
 };
-use grabd_sim::desk::Desk;
-use grabd_sim::say::*;
-use grabd_sim::workload::Workload;
+use grabd_desk::desk::Desk;
+use grabd_desk::say::*;
+use grabd_desk::workload::Workload;
 use sha2::{Digest, Sha256};
 
 use super::table::table;

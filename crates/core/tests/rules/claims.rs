@@ -95,3 +95,22 @@ fn no_hold_lapses_during_the_grace_after_an_outage() {
         "#,
     );
 }
+
+#[test]
+fn a_pools_time_stands_still_for_a_small_step_back_and_follows_a_large_one() {
+    table(
+        r#"
+        pool {"hold_ms": 100}
+        skip 3000
+        publish early 1
+        skip -3000
+        publish o 1 {"expires_at": 2000} => expired  order.published order.expired
+        skip 3600000
+        publish ahead 1
+        skip -3600000
+        publish p 1 {"expires_at": 2000} => open  order.published
+        grab a p                         => confirmed  confirmed:a
+        tick 100                         => lapsed:a
+        "#,
+    );
+}

@@ -7,8 +7,8 @@ use std::sync::Arc;
 use grabd_core::limits::Bounds;
 use grabd_core::rules::{self, Context, Undecided};
 use grabd_core::{
-    Book, Changes, Claim, ClaimId, Command, Commit, Content, Event, Need, Order, OrderId, Pool,
-    Request, Return, Review, Skip, Time, Verdict, Worker, WorkerId,
+    Book, Changes, Claim, ClaimId, Command, Commit, Content, Event, Line, Need, Order, OrderId,
+    Pool, Request, Return, Review, Settings, Skip, Time, Verdict, Worker, WorkerId,
 };
 
 use crate::replay::Replay;
@@ -79,6 +79,22 @@ impl Desk {
             .chain(claims.map(|claim| Command::TickClaim(claim.id).into()))
             .chain(reviews.map(|review| Command::TickReview(review.clone()).into()))
             .collect()
+    }
+
+    /// A waiter who could have a free slot now, if there is one.
+    pub fn stranded_waiter(&self) -> Option<&Claim> {
+        let settings = &self.pool.as_ref()?.settings;
+        let unpaused = Settings { paused: false, ..(**settings).clone() };
+        self.claims.values().find(|claim| {
+            let Some(place) = claim.place.as_ref().filter(|it| it.line == Line::Waitlist) else {
+                return false;
+            };
+            let (order, worker) = (&self.orders[&claim.order], self.workers.get(&claim.worker));
+            let worker = worker.cloned().unwrap_or_else(|| Worker::new(claim.worker.clone()));
+            rules::offer(&unpaused, order, &worker.id, &place.profile, self.now).open
+                && !worker.is_blocked(self.now)
+                && !worker.is_at_capacity(settings)
+        })
     }
 
     /// Fires timers until none is due. Only holds may stay due, and only during a grace.

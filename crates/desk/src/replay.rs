@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use grabd_core::ClaimStatus::{Completed, Confirmed, Lapsed, Rejected, Released, Revoked, Waiting};
+use grabd_core::limits::CLOCK_SLACK_MS;
 use grabd_core::{
     Claim, ClaimId, Commit, Ending, Event, Order, OrderId, OrderState, Position, Settings, Time,
     Worker, WorkerId,
@@ -45,7 +46,13 @@ struct Tally {
 impl Replay {
     pub fn apply(&mut self, commit: &Commit) -> Result<(), Breach> {
         require!(commit.from == self.position, "{:?} follows {:?}", commit.from, self.position);
-        require!(commit.at >= self.at, "time ran backwards at event {}", commit.to.seq);
+        // Only a clock that was far ahead makes it step back.
+        let back = self.at.ms_since(commit.at);
+        require!(
+            back == 0 || back > CLOCK_SLACK_MS,
+            "time ran backwards at event {}",
+            commit.to.seq
+        );
         self.at = commit.at;
         for event in &commit.events {
             self.position.seq += 1;

@@ -7,3 +7,4 @@ mod grabs;
 mod orders;
 mod properties;
 mod table;
+mod waitlists;

@@ -12,8 +12,8 @@ use grabd_core::{
     Assign, ClaimAction, ClaimId, Command, Event, Grab, OrderPatch, Outcome, Refusal,
     SettingsPatch, TermsPatch, Time, Verdict, WorkerPatch,
 };
-use grabd_sim::desk::Desk;
-use grabd_sim::say::{self, claim_id, id};
+use grabd_desk::desk::Desk;
+use grabd_desk::say::{self, claim_id, id};
 use serde_json::{Value, json};
 
 #[track_caller]
@@ -70,6 +70,7 @@ fn step(desk: &mut Desk, number: u64, words: &[&str], mut json: Value) -> Option
                 slots: json["slots"].as_u64().map(|slots| slots as u32),
                 terms: TermsPatch {
                     expires_at: json.get("expires_at").map(|it| it.as_i64().map(Time)),
+                    opens_at: json.get("opens_at").map(|it| it.as_i64().map(Time)),
                     tags: serde_json::from_value(json["tags"].take()).unwrap(),
                     ..Default::default()
                 },

@@ -1,0 +1,110 @@
+//! The faults of a storm.
+
+use grabd_core::limits::CLOCK_SLACK_MS;
+
+use super::Run;
+use crate::gate::{KEYS, Replica};
+use crate::wire::{Call, random_fate};
+use crate::world::Setup;
+
+const HOUR_MS: i64 = 3_600_000;
+
+impl Run {
+    pub(super) async fn fault(&mut self) {
+        let number = self.any_node();
+        let (node, rng) = (self.nodes[number].clone(), &mut self.rng);
+        let most = [100, 400, 1500, 6000][rng.usize(..4)];
+        let time = rng.u64(1..most);
+        let gated = self.world.setup == Setup::Gated;
+        let redis = gated && rng.bool();
+        let (wire, server) = if redis { (&node.redis, "Redis") } else { (&node.sql, "SQL") };
+        let what = match rng.u8(..if gated { 17 } else { 13 }) {
+            0 => {
+                wire.cut(time);
+                format!("node {number} is cut off from {server} for {time} ms")
+            }
+            1 => {
+                wire.hold(time);
+                format!("node {number} hears nothing from {server} for {time} ms")
+            }
+            2 => {
+                node.pause(time);
+                format!("node {number} pauses for {time} ms")
+            }
+            3 | 4 => {
+                wire.shake(time);
+                format!("node {number} has a bad line to {server} for {time} ms")
+            }
+            5..=7 => {
+                let calls = [
+                    Call::Lock,
+                    Call::Commit,
+                    Call::Commit,
+                    Call::Claim,
+                    Call::Apply,
+                    Call::Rebuild,
+                ];
+                let (call, fate) =
+                    (calls[rng.usize(..3) + 3 * usize::from(redis)], random_fate(rng));
+                wire.plan(call, fate);
+                format!("node {number}'s next {call:?} is {fate:?}")
+            }
+            8 => {
+                self.world.database.restart();
+                self.alive.iter().for_each(|node| self.nodes[*node].sql.cut(time));
+                format!("the database rolls back, and is away for {time} ms")
+            }
+            9 => return self.crash(number).await,
+            10 => {
+                self.world.database.refuse_writes(time);
+                format!("the database takes no writes for {time} ms")
+            }
+            11 => {
+                let pool = &self.pools[rng.usize(..self.pools.len())].0;
+                self.world.database.refuse_writes_of(pool, time);
+                format!("the database takes no writes of {pool} for {time} ms")
+            }
+            // Too short to be believed, and each of its own size, so the judge can go by true time.
+            12 => {
+                let hours = 1 + self.history.lock().faults.len() as i64;
+                let (hours, time) =
+                    (if rng.bool() { hours } else { -hours }, time.min(CLOCK_SLACK_MS));
+                self.world.database.jump_clock(hours * HOUR_MS, time);
+                format!("the database's clock is {hours} hours ahead for {time} ms")
+            }
+            loss => {
+                let (pool, key) =
+                    (&self.pools[rng.usize(..self.pools.len())].0, KEYS[rng.usize(..4)]);
+                self.history.lock().last_loss = Some(self.world.clock.now());
+                match loss {
+                    13 => self.world.gate.fail_over(Replica::default()),
+                    14 => self.world.gate.evict(pool, key),
+                    _ => self.world.gate.fail_over(self.replica.clone()),
+                }
+                match loss {
+                    13 => "Redis is flushed".into(),
+                    14 => format!("Redis loses the key {pool}:{key}"),
+                    _ => "Redis fails over to a stale replica".into(),
+                }
+            }
+        };
+        self.note(what);
+    }
+
+    async fn crash(&mut self, number: usize) {
+        self.note(format!("node {number} crashes, and node {} starts", self.nodes.len()));
+        // Every answer of this instant is in before the crash, whatever order they were woken in.
+        tokio::task::yield_now().await;
+        self.history.lock().crashed.push(number);
+        self.nodes[number].crash();
+        self.alive.retain(|node| *node != number);
+        if self.world.setup == Setup::Embedded {
+            // Its database dies with it.
+            self.world.database.restart();
+        }
+        // A node that starts has nothing to tell a wrong clock by.
+        self.world.database.jump_clock(0, 0);
+        self.alive.push(self.nodes.len());
+        self.nodes.push(self.world.start_node().await);
+    }
+}

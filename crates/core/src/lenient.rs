@@ -61,12 +61,34 @@ pub struct Real(pub f64);
 
 impl<'de> Deserialize<'de> for Real {
     fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
-        let given = serde_json::Value::deserialize(input)?;
-        let number = given
-            .as_f64()
-            .or_else(|| given.as_str()?.parse().ok())
-            .filter(|number| number.is_finite());
+        let number = input.deserialize_any(RealVisitor)?.filter(|number| number.is_finite());
         number.map(Self).ok_or_else(|| de::Error::custom("must be a number"))
+    }
+}
+
+struct RealVisitor;
+
+impl Visitor<'_> for RealVisitor {
+    type Value = Option<f64>;
+
+    fn expecting(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        out.write_str("a number")
+    }
+
+    fn visit_i64<E>(self, number: i64) -> Result<Self::Value, E> {
+        Ok(Some(number as f64))
+    }
+
+    fn visit_u64<E>(self, number: u64) -> Result<Self::Value, E> {
+        Ok(Some(number as f64))
+    }
+
+    fn visit_f64<E>(self, number: f64) -> Result<Self::Value, E> {
+        Ok(Some(number))
+    }
+
+    fn visit_str<E>(self, text: &str) -> Result<Self::Value, E> {
+        Ok(text.parse().ok())
     }
 }
 

@@ -45,7 +45,9 @@ use grabd_ledger::{Ledger, SCHEMA_VERSION};
 pub use health::Health;
 use rand::rngs::StdRng;
 use rand::{RngExt, SeedableRng};
-pub use reads::{EventView, Near, OrderQuery, OrderView, Page, Paging, Viewer};
+pub use reads::{
+    EventView, ITEM_BYTES, Near, OrderQuery, OrderView, PAGE_BYTES, Page, Paging, Room, Viewer,
+};
 use tokio::runtime::Builder;
 
 use self::metrics::Metrics;

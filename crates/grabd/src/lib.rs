@@ -6,6 +6,7 @@ pub mod cli;
 pub mod console;
 pub mod feed;
 pub mod http;
+pub mod panics;
 pub mod settings;
 pub mod sinks;
 pub mod telemetry;

@@ -8,8 +8,8 @@ use crate::format::NO_POOL;
 use crate::op::{Op, Query, Test};
 use crate::read::{self, Contents};
 use crate::record::Record;
-use crate::schema::POOLS;
-use crate::{ClaimFilter, Connections, Ledger, Result};
+use crate::schema::{self, ORDERS, POOLS};
+use crate::{ClaimFilter, Connections, Ledger, Result, row};
 
 impl Ledger {
     fn listers(&self) -> &Connections {
@@ -39,23 +39,44 @@ impl Ledger {
         read::orders(self.listers(), pool, stages, before, limit).await
     }
 
-    /// Orders by where they are: at most `limit` for each stage and range of cells.
-    pub async fn list_orders_in_cells(
+    /// The ids of the orders in these stages and ranges of cells, stopping at about `limit`.
+    pub async fn list_order_ids_in_cells(
         &self,
         pool: &PoolId,
         stages: &[OrderStatus],
         cells: &[Range<i64>],
         limit: usize,
-    ) -> Result<Vec<Order>> {
-        let mut ops = vec![Op::BeginSnapshot];
-        for stage in stages {
-            ops.extend(cells.iter().map(|cells| {
-                let from = read::in_stage(pool, stage).test("cell", Test::Ge, Some(cells.start));
-                from.test("cell", Test::Lt, Some(cells.end)).first(limit, &["cell"])
-            }));
+    ) -> Result<Vec<OrderId>> {
+        let scans: Vec<_> =
+            stages.iter().flat_map(|stage| cells.iter().map(move |cells| (stage, cells))).collect();
+        let scan = |(stage, cells): (&OrderStatus, &Range<i64>), limit| {
+            let from = read::in_stage(pool, stage).test("cell", Test::Ge, Some(cells.start));
+            from.test("cell", Test::Lt, Some(cells.end)).through("id").first(limit, &["cell"])
+        };
+        // All scans go together, each with a part of the limit. The few that fill theirs go again.
+        let part = limit.div_ceil(scans.len().max(1));
+        let ops = [Op::BeginSnapshot].into_iter().chain(scans.iter().map(|it| scan(*it, part)));
+        let answers = self.listers().run(ops.chain([Op::Commit]).collect()).await?;
+        let mut ids = Vec::new();
+        for (range, mut rows) in scans.into_iter().zip(answers.into_iter().skip(1)) {
+            if rows.len() == part && ids.len() + part < limit {
+                rows = self.listers().run_one(scan(range, limit - ids.len())).await?;
+            }
+            for row in &rows {
+                ids.push(ORDERS.cells(row).get("id").id()?);
+            }
         }
-        ops.push(Op::Commit);
-        self.listers().fetch(ops).await
+        // An order that moved or changed stage between two reads is in both.
+        if ids.len() < limit {
+            ids.sort_unstable();
+            ids.dedup();
+        }
+        Ok(ids)
+    }
+
+    /// Those of the distinct listed orders that exist, in any order.
+    pub async fn list_orders_by_id(&self, pool: &PoolId, ids: &[OrderId]) -> Result<Vec<Order>> {
+        self.listers().get(&schema::ORDER, ids.iter().map(|id| row![pool, id]).collect()).await
     }
 
     /// The contents of listed orders.

@@ -3,10 +3,11 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use grabd_core::{Commit, Event, Order, OrderId, PoolId, Thing, Time};
+use foldhash::HashMap;
+use grabd_core::{Commit, Event, Order, OrderId, PoolId, Terms, Thing, Time};
 use tokio::time::timeout;
 
-use super::{OrderView, Page, Paging};
+use super::{ITEM_BYTES, OrderView, Page, Paging, Room};
 use crate::{Engine, Error, Result};
 
 #[derive(Clone, Debug)]
@@ -19,37 +20,57 @@ pub struct EventView {
     pub order: Option<OrderView>,
 }
 
+impl EventView {
+    fn bytes(&self) -> usize {
+        ITEM_BYTES + self.order.as_ref().map_or(0, OrderView::bytes)
+    }
+}
+
 impl Engine {
-    /// Up to `limit` events after `after`, or from the oldest that is kept. If there are none yet,
-    /// it waits for one that long.
+    /// Waits until the pool has an event after `after`, but no longer than `wait`.
+    pub async fn wait_for_event(&self, pool: &PoolId, after: u64, wait: Duration) -> Result<()> {
+        self.listing(pool)?;
+        if self.pool(pool).await?.position.seq == after {
+            let _ = timeout(wait, self.passed(pool, after)).await;
+        }
+        Ok(())
+    }
+
+    /// A page of the events after `after`, or from the oldest that is kept.
     pub async fn events(
         &self,
         pool: &PoolId,
         after: Option<u64>,
         limit: usize,
-        wait: Duration,
     ) -> Result<Page<EventView>> {
         let ledger = self.listing(pool)?;
-        let mut head = self.pool(pool).await?.position.seq;
-        if after == Some(head) && !wait.is_zero() {
-            let _ = timeout(wait, self.passed(pool, head)).await;
-            head = self.pool(pool).await?.position.seq;
-        }
-        let after = match after {
+        let head = self.pool(pool).await?.position.seq;
+        let mut last = match after {
             Some(after) => after,
             None => ledger.log_span(pool).await?.map_or(head, |(start, _)| start.seq.min(head)),
         };
-        if after == head {
-            return Ok(Page { items: Vec::new(), next: None });
-        }
-        let commits = ledger.commits(pool, after, limit as u64).await?;
-        if commits.first().is_none_or(|first| first.from.seq > after) {
+        if last > head {
             return Err(Error::CursorExpired);
         }
-        let last = after.saturating_add(limit as u64);
-        let items = self
-            .event_views(pool, &commits, |event| event.seq > after && event.seq <= last)
-            .await?;
+        let (mut items, mut room, mut commits) =
+            (Vec::new(), Room::new(limit), Vec::<Arc<Commit>>::new());
+        while last < head && room.wanted() > 0 {
+            let (after, step) = (last, room.wanted() as u64);
+            // A long commit lasts for several steps.
+            if commits.last().is_none_or(|commit| commit.to.seq <= after) {
+                commits = ledger.commits(pool, after, step).await?;
+                if commits.first().is_none_or(|first| first.from.seq > after) {
+                    return Err(Error::CursorExpired);
+                }
+            }
+            let chosen = |event: &Event| event.seq > after && event.seq - after <= step;
+            let views = self.event_views(pool, &commits, chosen).await?;
+            items.extend(views.into_iter().take_while(|view| room.take(view.bytes())));
+            last = items.last().map_or(after, |view| view.event.seq);
+            if last == after {
+                break;
+            }
+        }
         Ok(Page { items, next: (last < head).then(|| last.to_string()) })
     }
 
@@ -80,15 +101,28 @@ impl Engine {
             return Err(self.not_found(pool, Thing::Order).await);
         };
         let mut seq = paging.cursor()?.unwrap_or(found.state.seq);
-        let mut items = Vec::new();
-        while seq > 0 && items.len() < paging.limit {
+        let (mut items, mut room) = (Vec::new(), Room::new(paging.limit));
+        while seq > 0 && room.wanted() > 0 {
             let commits = ledger.commits(pool, seq - 1, 1).await?;
             let ours = |event: &Event| {
                 event.seq <= seq && event.order.as_ref().is_some_and(|it| it.id == *order)
             };
-            let views = self.event_views(pool, &commits, ours).await?;
-            seq = 0;
-            for view in views.into_iter().rev().take(paging.limit - items.len()) {
+            // A sale's commit has many of its events, but few revisions of it.
+            let mut revisions: Vec<_> = commits
+                .iter()
+                .flat_map(|commit| &commit.events)
+                .filter(|event| ours(event))
+                .filter_map(|event| Some(event.order.as_ref()?.rev))
+                .collect();
+            revisions.dedup();
+            let oldest = revisions.iter().rev().take(room.step()).min().copied();
+            let chosen =
+                |event: &Event| ours(event) && event.order.as_ref().map(|it| it.rev) >= oldest;
+            let views = self.event_views(pool, &commits, chosen).await?;
+            if views.is_empty() {
+                seq = 0;
+            }
+            for view in views.into_iter().rev().take_while(|view| room.take(view.bytes())) {
                 seq = view.event.previous;
                 items.push(view);
             }
@@ -112,11 +146,14 @@ impl Engine {
             .filter_map(|it| it.1.order.as_ref())
             .map(|order| (order.id.clone(), order.rev));
         let contents = self.contents(pool, revisions.collect()).await?;
+        // The events of one revision share its terms, which may name a thousand workers.
+        let terms: HashMap<u64, Arc<Terms>> =
+            contents.iter().map(|(rev, content)| (*rev, content.terms.clone().into())).collect();
         let view = |(commit, event): (&Commit, &Event)| {
             let order = event.order.clone().map(|state| {
                 // Its order can have been pruned only if the event is about to be.
                 let content = contents.get(&state.rev).ok_or(Error::CursorExpired)?;
-                let order = Order { state, terms: content.terms.clone().into() };
+                let order = Order { terms: terms[&state.rev].clone(), state };
                 Ok::<_, Error>(OrderView::new(order, content.payload.clone(), commit.at))
             });
             let (id, pool) = (commit.event_id(event), pool.clone());

@@ -8,6 +8,7 @@ mod offers;
 mod orders;
 mod paging;
 mod pools;
+mod room;
 
 pub use events::EventView;
 use grabd_core::PoolId;
@@ -15,6 +16,7 @@ use grabd_ledger::Ledger;
 pub use near::Near;
 pub use orders::{OrderQuery, OrderView, Viewer};
 pub use paging::{Page, Paging};
+pub use room::{ITEM_BYTES, PAGE_BYTES, Room};
 
 use crate::health::Duty;
 use crate::{Engine, Error, Result};

@@ -5,7 +5,8 @@ use grabd_ledger::Ledger;
 
 use super::orders::Sieve;
 use super::paging::bad_cursor;
-use super::{Page, Paging};
+use super::room::order_bytes;
+use super::{Page, Paging, Room};
 use crate::Result;
 
 const FIRST_RING_M: f64 = 100.0;
@@ -31,6 +32,16 @@ impl Near {
         self.radius_m.is_none_or(|radius| distance <= radius).then_some(distance)
     }
 
+    /// What orders are sorted by. Distances are never negative, so their bits sort as they do.
+    fn key(&self, order: &Order) -> Option<(u64, u64)> {
+        Some((self.distance_m(order)?.to_bits(), order.state.born))
+    }
+
+    /// The `next` of a page that ends with this order.
+    pub(super) fn cursor(&self, last: &Order) -> Option<String> {
+        self.key(last).map(|(distance, born)| format!("{distance:x}-{born}"))
+    }
+
     pub(super) async fn search(
         &self,
         ledger: &Ledger,
@@ -39,42 +50,53 @@ impl Near {
         paging: &Paging,
     ) -> Result<Page<Order>> {
         self.validate()?;
-        // Distances are never negative, so their bits sort as they do.
-        let key = |order: &Order| Some((self.distance_m(order)?.to_bits(), order.state.born));
         let read = |text: &str| {
             let (distance, born) = text.split_once('-')?;
-            Some((u64::from_str_radix(distance, 16).ok()?, born.parse::<u64>().ok()?))
+            let distance = u64::from_str_radix(distance, 16).ok()?;
+            (distance <= f64::MAX.to_bits()).then_some((distance, born.parse::<u64>().ok()?))
         };
         let after =
             paging.cursor.as_deref().map(|text| read(text).ok_or_else(bad_cursor)).transpose()?;
 
         let (stages, widest) = (sieve.stages(), self.radius_m.unwrap_or(limits::RADIUS_M));
         let inner = after.map_or(0.0, |after| f64::from_bits(after.0).min(widest));
-        let mut ring = FIRST_RING_M;
+        let (mut ring, mut sizes) = (FIRST_RING_M, Room::new(0));
         loop {
             let radius = widest.min(inner + ring);
-            let orders = ledger
-                .list_orders_in_cells(pool, &stages, &self.location.cover(radius), MOST_ROWS)
+            let ids = ledger
+                .list_order_ids_in_cells(pool, &stages, &self.location.cover(radius), MOST_ROWS)
                 .await?;
-            if orders.len() >= MOST_ROWS {
+            if ids.len() >= MOST_ROWS {
                 return Err(Invalid::new(
                     "radius_m",
                     format!("takes in over {MOST_ROWS} orders: narrow it, or name a status"),
                 )
                 .into());
             }
-            let mut found: Vec<_> =
-                orders.into_iter().filter_map(|order| Some((key(&order)?, order))).collect();
-            found.retain(|(key, order)| {
-                key.0 <= radius.to_bits() && Some(*key) > after && sieve.passes(order)
-            });
-            if found.len() > paging.limit || radius >= widest {
-                found.sort_unstable_by_key(|it| it.0);
-                let Page { items, next } =
-                    Page::of(found, paging.limit, |((distance, born), _)| {
-                        format!("{distance:x}-{born}")
+            // The nearest so far, and the key of the nearest that the page has no room for.
+            let (mut found, mut left_out, mut unread) = (Vec::new(), None, &ids[..]);
+            while !unread.is_empty() {
+                let step;
+                (step, unread) = unread.split_at(sizes.step().min(unread.len()));
+                for order in ledger.list_orders_by_id(pool, step).await? {
+                    sizes.note(order_bytes(&order));
+                    let key = self.key(&order).filter(|key| {
+                        key.0 <= radius.to_bits()
+                            && Some(*key) > after
+                            && left_out.is_none_or(|out| *key < out)
                     });
-                return Ok(Page { items: items.into_iter().map(|it| it.1).collect(), next });
+                    found.extend(key.filter(|_| sieve.passes(&order)).map(|key| (key, order)));
+                }
+                found.sort_by_key(|it| it.0);
+                let mut room = Room::new(paging.limit);
+                if let Some(end) = found.iter().position(|it| !room.take(order_bytes(&it.1))) {
+                    left_out = Some(found[end].0);
+                    found.truncate(end);
+                }
+            }
+            if left_out.is_some() || radius >= widest {
+                let next = left_out.and(found.last()).and_then(|last| self.cursor(&last.1));
+                return Ok(Page { items: found.into_iter().map(|it| it.1).collect(), next });
             }
             // What is found grows with the area, so this aims just past a full page.
             ring *= (1.2 * paging.limit as f64 / found.len() as f64).sqrt().clamp(1.5, 3.0);

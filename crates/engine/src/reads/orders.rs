@@ -9,7 +9,8 @@ use grabd_core::{
 };
 use grabd_ledger::{ClaimFilter, Ledger};
 
-use super::{Near, Page, Paging};
+use super::room::order_bytes;
+use super::{Near, Page, Paging, Room};
 use crate::{Engine, Error, Result};
 
 /// Orders that one request reads in search of matches, before it gives a cursor to go on from.
@@ -35,6 +36,12 @@ pub struct OrderView {
 impl OrderView {
     pub fn new(order: Order, payload: Payload, now: Time) -> Self {
         Self { status: order.status(now), order, payload, distance_m: None }
+    }
+
+    /// About what it takes, in memory or as JSON.
+    pub fn bytes(&self) -> usize {
+        let texts = self.payload.data.iter().chain(&self.payload.private);
+        order_bytes(&self.order) + texts.map(|json| json.raw().get().len()).sum::<usize>()
     }
 }
 
@@ -153,10 +160,19 @@ impl Engine {
             Some(near) => near.search(ledger, pool, &sieve, paging).await?,
             None => newest(ledger, pool, &sieve, paging).await?,
         };
-        let contents = ledger.list_contents(pool, revisions(&page.items)).await?;
-        let mut items = self.views(pool, page.items, &contents, worker).await?;
-        for view in &mut items {
-            view.distance_m = query.near.as_ref().and_then(|near| near.distance_m(&view.order));
+        let (mut items, mut room) = (Vec::<OrderView>::new(), Room::new(paging.limit));
+        let mut orders = page.items.into_iter();
+        while orders.len() > 0 {
+            let step: Vec<_> = orders.by_ref().take(room.step()).collect();
+            let contents = ledger.list_contents(pool, revisions(&step)).await?;
+            for mut view in self.views(pool, step, &contents, worker).await? {
+                if !room.take(view.bytes()) {
+                    let next = items.last().map(|last| cursor(query.near.as_ref(), &last.order));
+                    return Ok(Page { items, next });
+                }
+                view.distance_m = query.near.as_ref().and_then(|near| near.distance_m(&view.order));
+                items.push(view);
+            }
         }
         Ok(Page { items, next: page.next })
     }
@@ -202,19 +218,31 @@ async fn newest(
     paging: &Paging,
 ) -> Result<Page<Order>, Error> {
     let (stages, mut before) = (sieve.stages(), paging.cursor()?);
-    let (mut found, mut scanned, mut step) = (Vec::new(), 0, paging.limit + 1);
-    loop {
+    let (mut items, mut room, mut scanned) = (Vec::new(), Room::new(paging.limit), 0);
+    let mut step = room.step().min(paging.limit + 1);
+    while scanned < MOST_SCANNED {
         let orders = ledger.list_orders(pool, &stages, before, step).await?;
         let exhausted = orders.len() < step;
         scanned += orders.len();
         before = orders.last().map(|order| order.state.born);
-        found.extend(orders.into_iter().filter(|order| sieve.passes(order)));
-        if exhausted || found.len() > paging.limit {
-            return Ok(Page::of(found, paging.limit, |order| order.state.born.to_string()));
+        for order in orders {
+            if !sieve.passes(&order) {
+                room.note(order_bytes(&order));
+            } else if room.take(order_bytes(&order)) {
+                items.push(order);
+            } else {
+                return Ok(Page { next: items.last().map(|last| cursor(None, last)), items });
+            }
         }
-        if scanned >= MOST_SCANNED {
-            return Ok(Page { items: found, next: before.map(|born| born.to_string()) });
+        if exhausted {
+            return Ok(Page { items, next: None });
         }
-        step = 1000;
+        step = room.step();
     }
+    Ok(Page { items, next: before.map(|born| born.to_string()) })
+}
+
+/// The `next` of a page that ends with this order.
+fn cursor(near: Option<&Near>, last: &Order) -> String {
+    near.and_then(|near| near.cursor(last)).unwrap_or_else(|| last.state.born.to_string())
 }

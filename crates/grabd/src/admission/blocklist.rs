@@ -25,6 +25,8 @@ pub struct Blocklist {
     ranges: RwLock<Vec<IpNet>>,
     /// Held while new ranges are being read.
     refreshing: tokio::sync::Mutex<()>,
+    /// Held while a range is being added, since each addition reads the whole list.
+    pub editing: tokio::sync::Mutex<()>,
 }
 
 impl Blocklist {

@@ -1,4 +1,4 @@
-//! Who gets in. Everything here answers from memory, before any IO.
+//! Who gets in. Everything here decides from memory, before any IO.
 
 pub mod auth;
 pub mod blocklist;
@@ -7,7 +7,9 @@ pub mod client_ip;
 pub mod jwt;
 pub mod jwt_crypto;
 pub mod load;
+pub mod memory;
 pub mod rate;
+pub mod turns;
 
 use std::borrow::Cow;
 use std::net::IpAddr;
@@ -20,7 +22,9 @@ use self::auth::{Auth, Caller};
 use self::blocklist::Blocklist;
 use self::captcha::Captcha;
 use self::load::{Lane, Load, Permit};
+use self::memory::{Budget, Full};
 use self::rate::Rate;
+use self::turns::{Turn, Turns};
 use crate::settings::{Secrets, Settings};
 use crate::telemetry::metrics::Metrics;
 
@@ -39,12 +43,21 @@ pub enum Denial {
     BlockedIp,
     RateLimited { why: &'static str, wait: Duration },
     Overloaded(&'static str),
+    Memory(Full),
+}
+
+impl From<Full> for Denial {
+    fn from(full: Full) -> Self {
+        Self::Memory(full)
+    }
 }
 
 pub struct Admission {
     pub blocklist: Blocklist,
     pub captcha: Captcha,
     pub load: Load,
+    pub memory: Budget,
+    turns: Turns,
     auth: Auth,
     worker_rate: Rate,
     worker_other_rate: Rate,
@@ -63,10 +76,14 @@ impl Admission {
         metrics: Arc<Metrics>,
     ) -> anyhow::Result<Self> {
         let limits = &settings.limits;
+        let memory = Budget::new(limits.memory_bytes);
+        metrics.memory_limit.set(limits.memory_bytes as i64);
         Ok(Self {
             blocklist: Blocklist::default(),
             captcha: Captcha::new(&secrets.api_keys, settings.challenge_effort),
             load: Load::new(limits),
+            memory,
+            turns: Turns::new(memory, settings.storage.database_readers),
             auth: Auth::new(secrets, &settings.callers)?,
             worker_rate: Rate::per_second(limits.worker_per_s),
             worker_other_rate: Rate::per_second(limits.worker_other_per_s),
@@ -135,6 +152,26 @@ impl Admission {
             self.metrics.refused("overloaded");
             Denial::Overloaded("this node has too many requests under way")
         })
+    }
+
+    /// Waits for a turn to read a page.
+    pub async fn turn(&self) -> Result<Turn<'_>, Denial> {
+        self.turns.take().await.inspect_err(|denial| self.count(denial))
+    }
+
+    /// Counts the budget's refusal of a request, and gives it as a denial.
+    pub fn no_room(&self, full: Full) -> Denial {
+        let denial = full.into();
+        self.count(&denial);
+        denial
+    }
+
+    fn count(&self, overload: &Denial) {
+        self.metrics.refused(match overload {
+            Denial::Memory(Full::Node) => "memory",
+            Denial::Memory(Full::Worker) => "worker_memory",
+            _ => "overloaded",
+        });
     }
 
     fn identify(&self, credential: Option<&str>) -> Result<Caller, Denial> {

@@ -13,6 +13,7 @@ use super::{banner, storage};
 use crate::admission::Admission;
 use crate::feed::Feed;
 use crate::http::front::Front;
+use crate::http::router::router;
 use crate::http::{App, server};
 use crate::settings::file::ConfigFile;
 use crate::settings::{DataDir, Secrets, Settings};
@@ -67,7 +68,7 @@ impl Node {
         let engine = Engine::start(&config).await.map_err(anyhow::Error::msg)?;
         engine.metrics().register(&mut registry);
         let stopping = CancellationToken::new();
-        let feed = Feed::start(&engine, &mut registry, &stopping);
+        let feed = Feed::start(&engine, admission.memory, &mut registry, &stopping);
         let sinks = Sinks::start(sinks, &engine, &mut registry);
         let app =
             App { settings, engine, admission, feed, sinks, metrics, registry, tracer, stopping };
@@ -88,7 +89,7 @@ impl Node {
             let app = app.clone();
             async move { app.admission.blocklist.follow(&app.engine, &app.stopping).await }
         });
-        server::run(self.listener, Front::new(app.clone())).await;
+        server::run(self.listener, Front::new(app.clone(), router())).await;
         app.sinks.stop().await;
         app.engine.shutdown().await;
         tokio::task::spawn_blocking(move || app.tracer.as_ref().map(Tracer::stop)).await?;

@@ -10,71 +10,23 @@ use std::sync::Arc;
 
 use foldhash::HashMap;
 use grabd_core::{
-    Claim, Json, Order, OrderId, OrderState, OrderStatus, Payload, PoolId, Settings, Time,
-    WorkerId, rules,
+    Claim, Json, Order, OrderId, OrderState, OrderStatus, PoolId, Settings, Time, WorkerId,
 };
-use grabd_engine::{Near, OrderView, Viewer};
+use grabd_engine::Near;
 use tokio::task::coop::consume_budget;
 
-use super::budget::{Budget, Full, Share};
-use super::message::{FeedMessage, Item, Message, Reason};
-use super::outbox::Outbox;
-use crate::http::wire::order::{self as wire, Audience};
+use super::message::{Item, LEAST_WEIGHT, Message, Reason};
+use super::posting::Posting;
+use super::reader::Reader;
+use crate::admission::memory::{Budget, Full, Priority, Share};
 
 const FEEDS_PER_WORKER: usize = 16;
-/// Messages that may wait for a reader, besides those of withdrawing and offering every order.
-const BACKLOG: usize = 4096;
+/// The weight of the messages that may wait for a reader, besides withdrawing and offering every order.
+const BACKLOG: usize = 4096 * LEAST_WEIGHT;
 /// How often an order is offered again for its counts alone.
 const RECOUNT_MS: u64 = 500;
-/// What a board, and an order on it, take besides their text.
+/// What a board and its hub take with no order.
 const BOARD_BYTES: usize = 16 << 10;
-const POSTING_BYTES: usize = 768;
-
-#[derive(Clone)]
-pub struct Reader {
-    pub viewer: Viewer,
-    pub near: Option<Near>,
-    pub outbox: Arc<Outbox>,
-}
-
-#[derive(Default)]
-struct Sight {
-    offered: bool,
-    distance_m: Option<f64>,
-    changes_at: Option<Time>,
-}
-
-impl Reader {
-    fn sees(&self, settings: &Settings, order: &Order, now: Time) -> Sight {
-        let distance_m = self.near.and_then(|near| near.distance_m(order));
-        if self.near.is_some() && distance_m.is_none() {
-            return Sight::default();
-        }
-        let offer = rules::offer(settings, order, &self.viewer.worker, &self.viewer.profile, now);
-        Sight { offered: offer.open, distance_m, changes_at: offer.changes_at }
-    }
-}
-
-/// An open order on the board.
-struct Posting {
-    /// As its readers have it.
-    order: Order,
-    data: Option<Json>,
-    offer: Arc<Message>,
-    rendered_at: Time,
-    /// Later counts, which wait for their turn.
-    recount: Option<Box<OrderState>>,
-    /// No later than the next time that any reader must hear of it.
-    due: Option<Time>,
-    _share: Share,
-}
-
-impl Posting {
-    fn item(&self, sight: &Sight) -> Item {
-        let distance_m = sight.distance_m.map(|metres| metres.round() as u32);
-        Item { message: self.offer.clone(), distance_m }
-    }
-}
 
 pub struct Board {
     pool: PoolId,
@@ -83,8 +35,11 @@ pub struct Board {
     postings: HashMap<OrderId, Box<Posting>>,
     cells: BTreeSet<(i64, Option<OrderId>)>,
     due: BTreeSet<(Time, OrderId)>,
-    /// Oldest first.
+    /// Each worker's feeds, oldest first.
     readers: HashMap<WorkerId, Vec<Reader>>,
+    /// The weight of all the postings.
+    weight: usize,
+    /// The most weight that may wait for one reader.
     backlog: usize,
     budget: Budget,
     _share: Share,
@@ -95,7 +50,7 @@ impl Board {
         pool: PoolId,
         settings: Arc<Settings>,
         now: Time,
-        budget: &Budget,
+        budget: Budget,
     ) -> Result<Self, Full> {
         Ok(Self {
             pool,
@@ -105,9 +60,10 @@ impl Board {
             cells: BTreeSet::new(),
             due: BTreeSet::new(),
             readers: HashMap::default(),
+            weight: 0,
             backlog: BACKLOG,
-            budget: budget.clone(),
-            _share: budget.take(BOARD_BYTES)?,
+            budget,
+            _share: budget.take(Priority::Bulk, BOARD_BYTES)?,
         })
     }
 
@@ -116,11 +72,11 @@ impl Board {
         let (mut offers, mut timers) = (Vec::new(), Vec::new());
         for posting in self.candidates(reader.near) {
             let sight = reader.sees(&self.settings, &posting.order, self.now);
-            timers.extend(sooner(posting, &sight));
+            timers.extend(posting.sooner(&sight));
             if sight.offered {
                 let born = posting.order.state.born;
                 let rank = sight.distance_m.map_or((0, !born), |metres| (metres.to_bits(), born));
-                offers.push((rank, posting.item(&sight)));
+                offers.push((rank, posting.offer(&sight)));
             }
         }
         timers.into_iter().for_each(|(at, id)| self.schedule(id, at));
@@ -163,7 +119,7 @@ impl Board {
         self.postings.get(&state.id).is_some_and(|posting| posting.order.state.rev == state.rev)
     }
 
-    /// Loading reads orders as they were after the board's first events.
+    /// Whether the board has this state or a later one. It may, since it is loaded while the log goes on.
     fn has_seen(&self, state: &OrderState) -> bool {
         self.postings.get(&state.id).is_some_and(|posting| posting.order.state.seq >= state.seq)
     }
@@ -195,10 +151,9 @@ impl Board {
             return;
         }
         let Some(posting) = self.take(&state.id) else { return };
-        let withdrawal = withdrawal(&posting.order);
         for reader in self.readers.values().flatten() {
             if reader.sees(&self.settings, &posting.order, self.now).offered {
-                reader.outbox.push(withdrawal.clone().into(), self.backlog);
+                reader.outbox.push(posting.withdrawal(), self.backlog);
             }
         }
     }
@@ -224,9 +179,12 @@ impl Board {
     }
 
     pub fn tell(&self, claim: &Claim) {
-        let message = LazyCell::new(|| Message::of_claim(&self.pool, claim));
+        let message = LazyCell::new(|| Message::of_claim(&self.pool, claim, self.budget));
         for reader in self.readers.get(&claim.worker).into_iter().flatten() {
-            reader.outbox.push(Arc::clone(&message).into(), self.backlog);
+            match &*message {
+                Ok(message) => reader.outbox.push(message.clone().into(), self.backlog),
+                Err(_) => reader.outbox.close(Reason::Overloaded),
+            }
         }
     }
 
@@ -248,41 +206,25 @@ impl Board {
     }
 
     fn render(&self, order: Order, data: Option<Json>) -> Result<Box<Posting>, Full> {
-        // It is sent only while it is open, whatever it is now.
-        let (status, payload) = (OrderStatus::Open, Payload { data, private: None });
-        let view = OrderView { order, payload, status, distance_m: None };
-        let shown = wire::Order::new(&self.pool, &view, Audience::Worker);
-        let offer = FeedMessage::Offer { order: &shown }.render();
-        let named = view.order.terms.workers.iter().flatten();
-        let named: usize = named.map(|id| size_of_val(id) + id.as_str().len()).sum();
-        let share = self.budget.take(POSTING_BYTES + 2 * offer.bytes() + named);
-        Ok(Box::new(Posting {
-            order: view.order,
-            data: view.payload.data,
-            offer,
-            rendered_at: self.now,
-            recount: None,
-            due: None,
-            _share: share?,
-        }))
+        Posting::new(&self.pool, order, data, self.now, self.budget)
     }
 
     /// Puts a posting on the board, and tells each reader how it differs from the order as it was then.
     fn show(&mut self, before: Option<(&Order, Time)>, mut posting: Box<Posting>, changed: bool) {
-        self.backlog = self.backlog.max(BACKLOG + 2 * self.postings.len());
-        let (withdrawal, mut due) = (LazyCell::new(|| withdrawal(&posting.order)), None);
+        self.weight += posting.weight();
+        self.backlog = self.backlog.max(BACKLOG + 2 * self.weight);
+        let mut due = None;
         for reader in self.readers.values().flatten() {
             let had = before
                 .is_some_and(|(order, then)| reader.sees(&self.settings, order, then).offered);
             let sight = reader.sees(&self.settings, &posting.order, self.now);
             if sight.offered && (changed || !had) {
-                reader.outbox.push(posting.item(&sight), self.backlog);
+                reader.outbox.push(posting.offer(&sight), self.backlog);
             } else if had && !sight.offered {
-                reader.outbox.push(Arc::clone(&withdrawal).into(), self.backlog);
+                reader.outbox.push(posting.withdrawal(), self.backlog);
             }
             due = due.into_iter().chain(sight.changes_at).min();
         }
-        drop(withdrawal);
         let id = posting.order.state.id.clone();
         posting.due = due;
         self.due.extend(due.map(|at| (at, id.clone())));
@@ -292,6 +234,7 @@ impl Board {
 
     fn take(&mut self, id: &OrderId) -> Option<Box<Posting>> {
         let posting = self.postings.remove(id)?;
+        self.weight -= posting.weight();
         posting.due.map(|at| self.due.remove(&(at, id.clone())));
         cell(&posting.order).map(|cell| self.cells.remove(&cell));
         Some(posting)
@@ -302,14 +245,14 @@ impl Board {
         let had = |posting: &Posting| before.sees(settings, &posting.order, self.now).offered;
         let sees = |posting: &Posting| reader.sees(&self.settings, &posting.order, self.now);
         for posting in self.candidates(before.near).filter(|it| had(it) && !sees(it).offered) {
-            reader.outbox.push(withdrawal(&posting.order).into(), self.backlog);
+            reader.outbox.push(posting.withdrawal(), self.backlog);
         }
         let mut timers = Vec::new();
         for posting in self.candidates(reader.near) {
             let sight = sees(posting);
-            timers.extend(sooner(posting, &sight));
+            timers.extend(posting.sooner(&sight));
             if sight.offered && !had(posting) {
-                reader.outbox.push(posting.item(&sight), self.backlog);
+                reader.outbox.push(posting.offer(&sight), self.backlog);
             }
         }
         timers.into_iter().for_each(|(at, id)| self.schedule(id, at));
@@ -334,17 +277,11 @@ impl Board {
     }
 }
 
-/// However a hub ends, even by a panic, no reader is left waiting on it.
+/// However a hub ends, no reader is left waiting on it.
 impl Drop for Board {
     fn drop(&mut self) {
         self.dismiss_all(Reason::Reset);
     }
-}
-
-/// The timer that this sight needs, if the posting has none as early.
-fn sooner(posting: &Posting, sight: &Sight) -> Option<(Time, OrderId)> {
-    let at = sight.changes_at.filter(|at| posting.due.is_none_or(|due| *at < due))?;
-    Some((at, posting.order.state.id.clone()))
 }
 
 /// The id is optional so that `None` can mark where a cell begins.
@@ -352,6 +289,5 @@ fn cell(order: &Order) -> Option<(i64, Option<OrderId>)> {
     Some((order.terms.location?.cell(), Some(order.state.id.clone())))
 }
 
-fn withdrawal(order: &Order) -> Arc<Message> {
-    FeedMessage::Withdraw { order: order.state.id.as_str() }.render()
-}
+#[cfg(test)]
+mod tests;

@@ -5,17 +5,18 @@ use std::time::Duration;
 
 use foldhash::HashMap;
 use grabd_core::{Commit, Content, EventKind, Order, OrderId, OrderState, PoolId, Position};
-use grabd_engine::{Engine, Error};
+use grabd_engine::{Engine, Error, OrderView, Room};
 use tokio::sync::{mpsc, oneshot};
 use tokio::task::coop::consume_budget;
 use tokio::time::{Instant, sleep, sleep_until, timeout_at};
 
 use super::Feed;
-use super::board::{Board, Reader};
-use super::budget::Full;
+use super::board::Board;
 use super::message::{Item, Reason};
+use super::reader::Reader;
+use crate::admission::memory::Full;
 
-/// Orders or events in one read.
+/// Events in one read.
 const PAGE: usize = 500;
 /// Requests served between two looks at the log, so that a crowd arriving delays no offer for long.
 const REQUESTS: usize = 32;
@@ -79,7 +80,7 @@ pub async fn run(feed: &Feed, pool: &PoolId, mut requests: mpsc::Receiver<Reques
             error
         }
         Halt::Full => {
-            tracing::warn!(%pool, "too many open orders to hold for feeds");
+            tracing::warn!(%pool, "limits.memory_bytes has no room for the open orders that the pool's feeds need");
             Error::Overloaded
         }
     };
@@ -97,18 +98,21 @@ impl<'a> Hub<'a> {
     async fn load(feed: &'a Feed, pool: &'a PoolId) -> Result<Self, Halt> {
         let engine = &feed.engine;
         let row = engine.pool(pool).await?;
-        let board = Board::new(pool.clone(), row.settings, engine.now(), &feed.budget);
-        let (mut board, mut before) = (board?, None);
+        let board = Board::new(pool.clone(), row.settings, engine.now(), feed.budget);
+        let (mut board, mut before, mut sizes) = (board?, None, Room::new(0));
         loop {
-            let orders = engine.open_orders(pool, before, PAGE).await?;
-            let last_page = orders.len() < PAGE;
+            let step = sizes.step();
+            let orders = engine.open_orders(pool, before, step).await?;
+            let last_page = orders.len() < step;
             before = orders.last().map(|order| order.state.born);
             let revisions = orders.iter().map(|order| revision(&order.state)).collect();
             let contents = engine.contents(pool, revisions).await?;
             for order in orders {
                 // An order without its content has ended and been pruned.
                 if let Some(content) = contents.get(&order.state.rev) {
-                    board.put(order, content.payload.data.clone())?;
+                    let view = OrderView::new(order, content.payload.clone(), engine.now());
+                    sizes.note(view.bytes());
+                    board.put(view.order, view.payload.data)?;
                 }
             }
             if last_page {

@@ -8,10 +8,14 @@ use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 use utoipa::ToSchema;
 
+use crate::admission::memory::{Budget, Full, Priority, Share};
 use crate::http::problem::Document;
 use crate::http::wire::claim::Claim;
 use crate::http::wire::location::Location;
 use crate::http::wire::order::Order;
+
+/// What a short message counts as in a backlog, so that short ones are bounded in number.
+pub const LEAST_WEIGHT: usize = 1 << 10;
 
 /// What the feed sends: a WebSocket text message, or the `data` of an event named after its `type`.
 #[derive(Serialize, ToSchema)]
@@ -71,11 +75,18 @@ pub struct Message {
     json: String,
     /// The claim that it is about, and that claim's `seq`.
     pub claim: Option<(ClaimId, u64)>,
+    /// Pays for a message that may outlast its cause, in a slow reader's outbox.
+    _share: Option<Share>,
 }
 
 impl FeedMessage<'_> {
     pub fn render(&self) -> Arc<Message> {
         Arc::new(self.to_message())
+    }
+
+    /// Renders a message that holds a share of the budget until its last reader has had it.
+    pub fn render_within(&self, budget: Budget) -> Result<Arc<Message>, Full> {
+        self.to_message().within(budget)
     }
 
     fn to_message(&self) -> Message {
@@ -90,18 +101,32 @@ impl FeedMessage<'_> {
         };
         let mut json = serde_json::to_string(self).expect("messages have only string keys");
         json.shrink_to_fit();
-        Message { kind, json, claim: None }
+        Message { kind, json, claim: None, _share: None }
     }
 }
 
 impl Message {
-    pub fn of_claim(pool: &PoolId, claim: &model::Claim) -> Arc<Self> {
+    pub fn of_claim(
+        pool: &PoolId,
+        claim: &model::Claim,
+        budget: Budget,
+    ) -> Result<Arc<Self>, Full> {
         let message = FeedMessage::Claim { claim: Claim::new(pool, claim) }.to_message();
-        Arc::new(Self { claim: Some((claim.id, claim.seq)), ..message })
+        Self { claim: Some((claim.id, claim.seq)), ..message }.within(budget)
+    }
+
+    fn within(self, budget: Budget) -> Result<Arc<Self>, Full> {
+        let share = budget.take(Priority::Feed, size_of::<Self>() + self.bytes())?;
+        Ok(Arc::new(Self { _share: Some(share), ..self }))
     }
 
     pub fn bytes(&self) -> usize {
         self.json.len()
+    }
+
+    /// What it adds to a reader's backlog.
+    pub fn weight(&self) -> usize {
+        self.bytes().max(LEAST_WEIGHT)
     }
 }
 

@@ -9,10 +9,11 @@
 //! messages come from one sequence of states, and there is no gap between them to fall into.
 
 mod board;
-mod budget;
 mod hub;
 pub mod message;
 mod outbox;
+mod posting;
+mod reader;
 pub mod reading;
 pub mod socket;
 pub mod stream;
@@ -28,10 +29,10 @@ use prometheus_client::registry::Registry;
 use tokio::sync::{mpsc, oneshot};
 use tokio_util::sync::CancellationToken;
 
-use self::board::Reader;
-use self::budget::Budget;
 use self::hub::Request;
 use self::message::Item;
+use self::reader::Reader;
+use crate::admission::memory::Budget;
 
 /// Requests that may queue for one hub. Further ones wait on their own connections.
 const HUB_QUEUE: usize = 256;
@@ -46,13 +47,18 @@ pub struct Feed {
 }
 
 impl Feed {
-    pub fn start(engine: &Engine, registry: &mut Registry, stopping: &CancellationToken) -> Self {
+    pub fn start(
+        engine: &Engine,
+        budget: Budget,
+        registry: &mut Registry,
+        stopping: &CancellationToken,
+    ) -> Self {
         let readers = Gauge::default();
         registry.register("grabd_feed_readers", "Open feeds", readers.clone());
         Self {
             engine: engine.clone(),
             hubs: Arc::default(),
-            budget: Budget::default(),
+            budget,
             readers,
             stopping: stopping.clone(),
         }

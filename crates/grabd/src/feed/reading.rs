@@ -12,18 +12,21 @@ use tokio::sync::mpsc;
 use tokio::time::{Instant, timeout_at};
 
 use super::Feed;
-use super::board::Reader;
 use super::hub::Request;
 use super::message::{FeedMessage, Item, Reason};
 use super::outbox::Outbox;
+use super::reader::Reader;
 use crate::admission::jwt::Token;
+use crate::admission::memory::{Budget, Full, Priority, Share};
 use crate::http::wire::claim as wire;
 
 /// A quarter of the silence after which nginx and most load balancers cut a connection.
 const HEARTBEAT: Duration = Duration::from_secs(15);
 /// A WebSocket's buffer keeps the size of its largest message, so the snapshot is kept small.
-const SNAPSHOT_BYTES: usize = 16 << 10;
+pub const SNAPSHOT_BYTES: usize = 16 << 10;
 const SNAPSHOT_CLAIMS: usize = 1000;
+/// What a reader takes besides its connection, its tags and its snapshot's claims.
+const READER_BYTES: usize = 1 << 10;
 
 /// Who reads, and from where.
 pub struct Standpoint {
@@ -34,6 +37,13 @@ pub struct Standpoint {
 }
 
 impl Standpoint {
+    /// Takes memory for this reader. With a token, it counts against that worker.
+    fn hold(&self, budget: Budget, priority: Priority, bytes: usize) -> Result<Share, Full> {
+        let mut share = budget.share(priority);
+        self.token.as_ref().map_or(Ok(()), |token| share.assign(&token.worker))?;
+        share.resize(bytes).map(|()| share)
+    }
+
     fn reader(&self, outbox: &Arc<Outbox>) -> Reader {
         let here = self.near.map(|near| near.location);
         let mut viewer = self.viewer.clone();
@@ -53,7 +63,7 @@ struct Membership {
 
 impl Drop for Membership {
     fn drop(&mut self) {
-        self.outbox.close(Reason::Shutdown);
+        self.outbox.abandon();
         self.gauge.dec();
     }
 }
@@ -64,19 +74,54 @@ pub struct Reading {
     hub: mpsc::Sender<Request>,
     /// The snapshot, and the offers that did not fit in it.
     opening: VecDeque<Item>,
+    /// Pays for `opening`, until that is sent.
+    opening_share: Option<Share>,
     /// The snapshot's claims were read after joining, so the outbox may have earlier states of them.
     shown: HashMap<ClaimId, u64>,
     expires_at: Option<Instant>,
     heartbeat_at: Instant,
+    budget: Budget,
+    _share: Share,
+}
+
+/// Why a feed could not be opened.
+pub enum Unopened {
+    Engine(Error),
+    Full(Full),
+}
+
+impl<E: Into<Error>> From<E> for Unopened {
+    fn from(error: E) -> Self {
+        Self::Engine(error.into())
+    }
+}
+
+impl From<Full> for Unopened {
+    fn from(full: Full) -> Self {
+        Self::Full(full)
+    }
 }
 
 impl Reading {
-    pub async fn open(feed: &Feed, pool: &PoolId, standpoint: Standpoint) -> Result<Self, Error> {
+    pub async fn open(
+        feed: &Feed,
+        pool: &PoolId,
+        standpoint: Standpoint,
+    ) -> Result<Self, Unopened> {
         let (engine, worker) = (&feed.engine, &standpoint.viewer.worker);
         engine.shed(pool)?;
+        let hold = |priority, bytes| standpoint.hold(feed.budget, priority, bytes);
+        // The hub has its own copy of the tags.
+        let tags =
+            standpoint.viewer.profile.tags.iter().map(|tag| 2 * size_of_val(tag) + tag.len());
+        let own_bytes = READER_BYTES + tags.sum::<usize>();
+        let mut share = hold(Priority::Bulk, own_bytes)?;
+        let outbox = Arc::new(Outbox::new(hold(Priority::Feed, 0)?));
         feed.readers.inc();
-        let membership = Membership { outbox: Arc::default(), gauge: feed.readers.clone() };
+        let membership = Membership { outbox, gauge: feed.readers.clone() };
         let (hub, offers) = feed.join(pool, standpoint.reader(&membership.outbox)).await?;
+        let offers_bytes = size_of::<Item>() * offers.capacity();
+        let mut opening_share = hold(Priority::Bulk, offers_bytes)?;
         // After joining, so that a change which these reads miss is one that the hub passes on.
         if engine.worker(pool, worker).await?.is_blocked(engine.now()) {
             return Err(Refusal::Blocked.into());
@@ -90,17 +135,35 @@ impl Reading {
         }) {
             orders.push(offer.order());
         }
+        share.resize(own_bytes + 2 * size_of::<(ClaimId, u64)>() * claims.len())?;
         let shown = claims.iter().map(|claim| (claim.id, claim.seq)).collect();
         let claims = claims.iter().map(|claim| wire::Claim::new(pool, claim)).collect();
-        let snapshot = FeedMessage::Snapshot { orders, claims, more: opening.len() };
-        opening.push_front(snapshot.render().into());
+        let snapshot = FeedMessage::Snapshot { orders, claims, more: opening.len() }.render();
+        opening_share.resize(offers_bytes + snapshot.bytes())?;
+        opening.push_front(snapshot.into());
 
         let expires_at = standpoint.token.as_ref().and_then(|token| {
             let now = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default();
             Instant::now().checked_add(Duration::from_secs(token.exp).saturating_sub(now))
         });
         let heartbeat_at = Instant::now() + HEARTBEAT;
-        Ok(Self { standpoint, membership, hub, opening, shown, expires_at, heartbeat_at })
+        Ok(Self {
+            standpoint,
+            membership,
+            hub,
+            opening,
+            opening_share: Some(opening_share),
+            shown,
+            expires_at,
+            heartbeat_at,
+            budget: feed.budget,
+            _share: share,
+        })
+    }
+
+    /// Takes memory for a transport's buffer.
+    pub fn hold(&self, bytes: usize) -> Result<Share, Full> {
+        self.standpoint.hold(self.budget, Priority::Feed, bytes)
     }
 
     /// The next message if there is one already, or why there will be no more.
@@ -119,7 +182,7 @@ impl Reading {
         Ok(item)
     }
 
-    /// Loses nothing if it is dropped while it waits.
+    /// Waits for the next message. Nothing is lost if it is dropped while it waits.
     pub async fn next(&mut self) -> Result<Item, Reason> {
         loop {
             if let Some(item) = self.ready()? {
@@ -142,6 +205,7 @@ impl Reading {
             return Ok(Some(item));
         }
         self.opening.shrink_to_fit();
+        self.opening_share = None;
         while let Some(item) = self.membership.outbox.pop()? {
             let is_news = |(id, seq)| self.shown.get(&id).is_none_or(|shown| *shown < seq);
             if item.message.claim.is_none_or(is_news) {

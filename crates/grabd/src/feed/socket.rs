@@ -1,5 +1,6 @@
 //! The feed over WebSocket.
 
+use std::pin::pin;
 use std::time::Duration;
 
 use axum::extract::ws::{CloseFrame, Message, WebSocket, WebSocketUpgrade, close_code};
@@ -9,9 +10,10 @@ use grabd_core::Location;
 use tokio::time::{Instant, sleep_until, timeout};
 
 use super::message::{FeedMessage, Item, Move, Reason};
-use super::reading::Reading;
+use super::reading::{Reading, SNAPSHOT_BYTES};
 use crate::http::body;
 use crate::http::problem::{Language, Problem};
+use crate::panics::contained;
 
 const CLIENT_MESSAGE_BYTES: usize = 4 << 10;
 /// Messages that are waiting share a write, up to about this size.
@@ -30,25 +32,36 @@ pub fn respond(upgrade: WebSocketUpgrade, reading: Reading, language: Language) 
         .max_message_size(CLIENT_MESSAGE_BYTES)
         .on_upgrade(async move |mut socket| {
             // A socket's errors are its client's.
-            if let Ok(reason) = converse(&mut socket, reading, language).await {
-                let _ = timeout(GOODBYE, close(&mut socket, reason)).await;
-            }
+            contained(pin!(async {
+                if let Ok(reason) = converse(&mut socket, reading, language).await {
+                    let _ = timeout(GOODBYE, close(&mut socket, reason)).await;
+                }
+            }))
+            .await;
         })
 }
 
-/// Until the feed ends for a reason, or the client leaves.
+/// Sends messages and takes moves, until the feed ends for a reason, or the client leaves.
 async fn converse(
     socket: &mut WebSocket,
     mut reading: Reading,
     language: Language,
 ) -> Result<Option<Reason>, axum::Error> {
     let (mut destination, mut may_move_at) = (None, Instant::now());
+    // The socket's buffer keeps the size of its largest message. The connection pays for a snapshot.
+    let Ok(mut buffer) = reading.hold(0) else { return Ok(Some(Reason::Overloaded)) };
     // Before listening, so that the snapshot is first whatever the client says.
     let mut next = reading.ready();
     loop {
         for _ in 0..64 {
             match next {
-                Ok(Some(item)) => socket.feed(text(&item)).await?,
+                Ok(Some(item)) => {
+                    let growth = item.message.bytes().saturating_sub(SNAPSHOT_BYTES);
+                    if buffer.grow_to(growth).is_err() {
+                        return Ok(Some(Reason::Overloaded));
+                    }
+                    socket.feed(text(&item)).await?;
+                }
                 Ok(None) => break,
                 Err(reason) => return Ok(Some(reason)),
             }

@@ -1,63 +1,58 @@
 //! The feed as server-sent events.
 
 use std::convert::Infallible;
+use std::sync::Arc;
 
 use axum::body::Body;
 use axum::http::{HeaderValue, StatusCode, header};
 use axum::response::Response;
 use bytes::Bytes;
+use tokio::sync::Semaphore;
 
-use super::message::{FeedMessage, Item};
+use super::message::{FeedMessage, Item, Reason};
 use super::reading::Reading;
+use crate::http::connection::UNSENT_BYTES;
+use crate::http::holding::with_guard;
 use crate::http::reply;
 
-/// The most that the server is handed between two writes. Its buffer for a connection starts at
-/// 8 KiB and never shrinks, so one large write to every reader would cost that memory for good.
+/// Messages that are waiting share a write, up to about this size.
 const CHUNK_BYTES: usize = 6 << 10;
 
 struct Events {
     /// `None` once the feed has closed.
     reading: Option<Reading>,
-    unsent: Bytes,
-    was_full: bool,
+    /// One permit, which a chunk holds until it is written. The server would otherwise gather many
+    /// chunks for a reader that has stopped reading.
+    writing: Arc<Semaphore>,
 }
 
 impl Events {
-    async fn chunk(&mut self) -> Option<Bytes> {
-        if self.unsent.is_empty() {
-            self.unsent = self.gather().await?.into();
-        }
-        if self.unsent.len() >= CHUNK_BYTES || self.was_full {
-            // The server writes only when the body has nothing ready.
-            tokio::task::yield_now().await;
-        }
-        self.was_full = self.unsent.len() >= CHUNK_BYTES;
-        let chunk = self.unsent.split_to(self.unsent.len().min(CHUNK_BYTES));
-        if self.unsent.is_empty() {
-            // An empty remainder would keep the whole text alive.
-            self.unsent = Bytes::new();
-        }
-        Some(chunk)
-    }
-
     /// Waits for one message, and adds those that are ready behind it.
-    async fn gather(&mut self) -> Option<String> {
+    async fn chunk(&mut self) -> Option<Bytes> {
         let (reading, mut text) = (self.reading.as_mut()?, String::new());
         let mut next = reading.next().await.map(Some);
+        let permit = self.writing.clone().acquire_owned().await.ok()?;
         while let Ok(Some(item)) = &next {
             write(item, &mut text);
             next = if text.len() < CHUNK_BYTES { reading.ready() } else { Ok(None) };
+        }
+        let mut share = None;
+        if text.len() > UNSENT_BYTES - CHUNK_BYTES {
+            share = reading.hold(text.capacity()).ok();
+            if share.is_none() {
+                (text, next) = (String::new(), Err(Reason::Overloaded));
+            }
         }
         if let Err(reason) = next {
             write(&FeedMessage::Close { reason }.render().into(), &mut text);
             self.reading = None;
         }
-        Some(text)
+        Some(with_guard(text.into(), (permit, share)))
     }
 }
 
 pub fn respond(reading: Reading) -> Response {
-    let events = Box::new(Events { reading: Some(reading), unsent: Bytes::new(), was_full: false });
+    let events = Box::new(Events { reading: Some(reading), writing: Semaphore::new(1).into() });
     let chunks = futures_util::stream::unfold(events, |mut events| async {
         events.chunk().await.map(|chunk| (Ok::<_, Infallible>(chunk), events))
     });

@@ -1,48 +1,72 @@
-//! Request bodies: bounded in size and time, and read as JSON whatever they claim to be.
+//! Request bodies: bounded in size, time and memory, and read as JSON whatever they claim to be.
+
+use std::fmt;
 
 use bytes::Bytes;
-use http_body_util::{BodyExt, LengthLimitError, Limited};
+use http_body_util::BodyExt;
 use hyper::body::Body;
-use serde::de::DeserializeOwned;
+use serde::de::{DeserializeOwned, Error, IgnoredAny, SeqAccess, Visitor};
+use serde::{Deserialize, Deserializer};
 use serde_json::error::Category;
 
 use super::App;
 use super::problem::{Code, Problem};
+use crate::admission::memory::Full;
 
 /// The most that the platform may send.
 pub const LARGE: usize = 4 << 20;
 /// The most for a grab, and for anything else that a worker may send.
 pub const SMALL: usize = 64 << 10;
+/// How many times over a body is held on its way to the ledger: as sent, parsed, as rows, in the
+/// database's driver, and in the reply.
+const COPIES: usize = 8;
+/// What each item of a list takes once it is parsed, however short it was written.
+const ITEM_BYTES: usize = 48;
 
-pub async fn read<B>(app: &App, body: B, limit: usize) -> Result<Bytes, Problem>
+/// Reads a whole body. `hold` is asked for all the memory that it will need, as soon as its declared
+/// length or its bytes show how much that is.
+pub async fn read<B>(
+    app: &App,
+    mut body: B,
+    limit: usize,
+    mut hold: impl FnMut(usize) -> Result<(), Full>,
+) -> Result<Vec<u8>, Problem>
 where
-    B: Body<Data = Bytes, Error: std::error::Error + Send + Sync + 'static> + Unpin,
+    B: Body<Data = Bytes> + Unpin,
 {
     if body.is_end_stream() {
-        return Ok(Bytes::new());
+        return Ok(Vec::new());
     }
-    let too_large = || {
-        Problem::new(
-            Code::TooLarge,
-            format!("this request's body may be at most {} KiB", limit >> 10),
-        )
-    };
-    if body.size_hint().lower() > limit as u64 {
-        return Err(too_large());
-    }
-    let time_limit = app.settings.limits.body_timeout;
-    match tokio::time::timeout(time_limit, Limited::new(body, limit).collect()).await {
-        Ok(Ok(body)) => Ok(body.to_bytes()),
-        Ok(Err(error)) if error.is::<LengthLimitError>() => Err(too_large()),
-        Ok(Err(_)) => Err(Problem::new(Code::Malformed, "the body was cut short")),
-        Err(_) => {
-            app.metrics.refused("body_timeout");
-            Err(Problem::new(
-                Code::Malformed,
-                format!("the body did not arrive within {} ms", time_limit.as_millis()),
-            ))
+    let mut admit = |length: usize, items: usize| {
+        if length > limit {
+            let detail = format!("this request's body may be at most {} KiB", limit >> 10);
+            return Err(Problem::new(Code::TooLarge, detail));
         }
-    }
+        let bytes = COPIES * length + ITEM_BYTES * items;
+        hold(bytes.min(app.admission.memory.largest_share()))
+            .map_err(|full| app.admission.no_room(full).into())
+    };
+    let declared = usize::try_from(body.size_hint().lower()).unwrap_or(usize::MAX);
+    admit(declared, 0)?;
+    let reading = async {
+        let mut text = Vec::with_capacity(declared);
+        while let Some(frame) = body.frame().await {
+            let frame =
+                frame.map_err(|_| Problem::new(Code::Malformed, "the body was cut short"))?;
+            // Copied, because even a frame of one byte keeps a whole read buffer alive.
+            let data = frame.data_ref().map_or(&[][..], |data| data);
+            admit(text.len() + data.len(), 0)?;
+            text.extend_from_slice(data);
+        }
+        admit(text.len(), text.iter().filter(|byte| **byte == b',').count())?;
+        Ok(text)
+    };
+    let time_limit = app.settings.limits.body_timeout;
+    tokio::time::timeout(time_limit, reading).await.unwrap_or_else(|_| {
+        app.metrics.refused("body_timeout");
+        let detail = format!("the body did not arrive within {} ms", time_limit.as_millis());
+        Err(Problem::new(Code::Malformed, detail))
+    })
 }
 
 pub fn parse<T: DeserializeOwned>(body: &[u8]) -> Result<T, Problem> {
@@ -60,15 +84,15 @@ pub fn parse<T: DeserializeOwned>(body: &[u8]) -> Result<T, Problem> {
     };
     // Tracking the path allocates for each key, so only a failure pays for it.
     serde_json::from_str(text).map_err(|error| {
-        if let Err(syntax) = serde_json::from_str::<serde::de::IgnoredAny>(text) {
+        if let Err(syntax) = serde_json::from_str::<IgnoredAny>(text) {
             return malformed(format!("the body is not JSON: {syntax}"));
         }
         let traced =
             serde_path_to_error::deserialize::<_, T>(&mut serde_json::Deserializer::from_str(text));
         let path = traced.err().map(|error| error.path().to_string()).unwrap_or_default();
-        let place = format!(" at line {} column {}", error.line(), error.column());
+        let position = format!(" at line {} column {}", error.line(), error.column());
         let why = error.to_string();
-        let why = why.trim_end_matches(&place);
+        let why = why.trim_end_matches(&position);
         // serde_json has no better words for a number where a name belongs.
         let wrong_kind = error.classify() == Category::Syntax && why == "expected value";
         invalid(&path, if wrong_kind { "must be one of the documented strings" } else { why })
@@ -85,4 +109,41 @@ pub fn invalid(path: &str, why: &str) -> Problem {
         Some(name) => Problem::invalid(format!("{path}.{name}"), why),
         None => Problem::invalid(path, why),
     }
+}
+
+/// Reads a list of at most `MOST` items. A longer one is only counted, since a short item such as
+/// `{}` can take a hundred times its length once parsed.
+pub fn at_most<'de, const MOST: usize, D, T>(input: D) -> Result<Vec<T>, D::Error>
+where
+    D: Deserializer<'de>,
+    T: Deserialize<'de>,
+{
+    struct Items<const MOST: usize, T>(Vec<T>);
+
+    impl<'de, const MOST: usize, T: Deserialize<'de>> Visitor<'de> for Items<MOST, T> {
+        type Value = Vec<T>;
+
+        fn expecting(&self, out: &mut fmt::Formatter) -> fmt::Result {
+            out.write_str("a sequence")
+        }
+
+        fn visit_seq<A: SeqAccess<'de>>(mut self, mut items: A) -> Result<Vec<T>, A::Error> {
+            while self.0.len() < MOST {
+                let Some(item) = items.next_element()? else { return Ok(self.0) };
+                self.0.push(item);
+            }
+            let mut count = MOST;
+            while items.next_element::<IgnoredAny>()?.is_some() {
+                count += 1;
+            }
+            if count > MOST {
+                return Err(A::Error::custom(format!(
+                    "may have at most {MOST} items, not {count}"
+                )));
+            }
+            Ok(self.0)
+        }
+    }
+
+    input.deserialize_seq(Items::<MOST, T>(Vec::new()))
 }

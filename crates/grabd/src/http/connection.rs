@@ -1,48 +1,86 @@
-//! A client's socket.
+//! A client's socket, which pays for the buffers that the HTTP server keeps for it.
 
-use std::io;
+use std::io::{self, IoSlice, Write};
 use std::pin::Pin;
+use std::sync::Arc;
 use std::task::{Context, Poll, ready};
 use std::time::Duration;
 
-use prometheus_client::metrics::gauge::Gauge;
-use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
+use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, ReadBuf};
 use tokio::net::TcpStream;
 use tokio::time::{Instant, Sleep, sleep};
 use tokio_util::task::task_tracker::TaskTrackerToken;
 
+use super::App;
+use super::problem::{Language, Problem};
+use crate::admission::Denial;
+use crate::admission::memory::{Full, Priority, Share};
+
 /// A closing connection discards input until it has been quiet for the first of these, or for the second in all.
 const LINGER: (Duration, Duration) = (Duration::from_millis(200), Duration::from_secs(5));
+/// The size that hyper's read buffer starts at.
+const READ_BYTES: usize = 8 << 10;
+/// Output up to this size is paid for here, and only if the client is slow to take it. Whoever
+/// sends more at once must hold a share for it.
+pub const UNSENT_BYTES: usize = 32 << 10;
+/// Output up to this size is copied into one piece, which is cheaper than a vectored write.
+const COPIED_BYTES: usize = 1 << 10;
 
 /// A socket that counts as open until it closes, even as a WebSocket, and gives up on a client that
 /// stops reading.
 pub struct Connection {
     stream: TcpStream,
-    time_limit: Duration,
-    stalled: Option<Pin<Box<Sleep>>>,
+    app: Arc<App>,
+    /// While the client takes no bytes: when to give up, and the memory of what is waiting.
+    stalled: Option<(Pin<Box<Sleep>>, Share)>,
     closing: Option<(Pin<Box<Sleep>>, Instant)>,
-    gauge: Gauge,
+    /// What long headers have added to the read buffer, which never shrinks.
+    growth: Share,
+    _share: Share,
     _open: TaskTrackerToken,
 }
 
 impl Connection {
-    pub fn new(
-        stream: TcpStream,
-        time_limit: Duration,
-        gauge: Gauge,
-        open: TaskTrackerToken,
-    ) -> Self {
+    pub fn new(stream: TcpStream, app: Arc<App>, share: Share, open: TaskTrackerToken) -> Self {
         // Fails only on a connection that is already gone.
         let _ = stream.set_nodelay(true);
-        gauge.inc();
-        Self { stream, time_limit, stalled: None, closing: None, gauge, _open: open }
+        app.metrics.connections.inc();
+        let growth = app.admission.memory.share(Priority::Bulk);
+        Self { stream, app, stalled: None, closing: None, growth, _share: share, _open: open }
+    }
+
+    /// Waits for a client that is not reading, for as long as time and memory allow.
+    fn poll_stalled(&mut self, cx: &mut Context<'_>, unsent: usize) -> Poll<io::Error> {
+        let (time_limit, _) = match &mut self.stalled {
+            Some(stalled) => stalled,
+            None => {
+                let bytes = if unsent <= UNSENT_BYTES { UNSENT_BYTES } else { 0 };
+                let Ok(share) = self.app.admission.memory.take(Priority::Bulk, bytes) else {
+                    self.app.admission.no_room(Full::Node);
+                    return Poll::Ready(io::ErrorKind::OutOfMemory.into());
+                };
+                self.stalled.insert((Box::pin(sleep(self.app.settings.limits.body_timeout)), share))
+            }
+        };
+        time_limit.as_mut().poll(cx).map(|()| io::ErrorKind::TimedOut.into())
     }
 }
 
 impl Drop for Connection {
     fn drop(&mut self) {
-        self.gauge.dec();
+        self.app.metrics.connections.dec();
     }
+}
+
+/// A whole 503 reply, for a connection that the HTTP server will not answer.
+pub fn refusal(denial: Denial) -> Vec<u8> {
+    let body = Problem::from(denial).to_json(Language::English);
+    let head = format!(
+        "HTTP/1.1 503 Service Unavailable\r\ncontent-type: application/problem+json\r\nretry-after: 1\r\n\
+         connection: close\r\ncontent-length: {}\r\n\r\n",
+        body.len()
+    );
+    [head.as_bytes(), &body].concat()
 }
 
 impl AsyncRead for Connection {
@@ -51,23 +89,54 @@ impl AsyncRead for Connection {
         cx: &mut Context<'_>,
         buf: &mut ReadBuf<'_>,
     ) -> Poll<io::Result<()>> {
-        Pin::new(&mut self.stream).poll_read(cx, buf)
+        // hyper doubles its buffer when headers fill it, so the room in it tells its size.
+        let growth = buf.remaining().next_power_of_two().saturating_sub(READ_BYTES);
+        if self.closing.is_none() {
+            let Err(full) = self.growth.grow_to(growth) else {
+                // A read that filled the buffer would double it too, with no need.
+                let mut capped = (&mut self.stream).take(READ_BYTES as u64 - 1);
+                return Pin::new(&mut capped).poll_read(cx, buf);
+            };
+            let _ = self.stream.try_write(&refusal(self.app.admission.no_room(full)));
+        }
+        ready!(self.poll_shutdown(cx))?;
+        Poll::Ready(Err(io::ErrorKind::OutOfMemory.into()))
     }
 }
 
 impl AsyncWrite for Connection {
     fn poll_write(
-        mut self: Pin<&mut Self>,
+        self: Pin<&mut Self>,
         cx: &mut Context<'_>,
         buf: &[u8],
     ) -> Poll<io::Result<usize>> {
-        if let Poll::Ready(written) = Pin::new(&mut self.stream).poll_write(cx, buf) {
-            self.stalled = None;
-            return Poll::Ready(written);
+        self.poll_write_vectored(cx, &[IoSlice::new(buf)])
+    }
+
+    fn poll_write_vectored(
+        mut self: Pin<&mut Self>,
+        cx: &mut Context<'_>,
+        pieces: &[IoSlice<'_>],
+    ) -> Poll<io::Result<usize>> {
+        let (stream, unsent) = (Pin::new(&mut self.stream), pieces.iter().map(|it| it.len()).sum());
+        let written = if unsent <= COPIED_BYTES {
+            let mut whole = [0; COPIED_BYTES];
+            let copied = (&mut whole[..]).write_vectored(pieces)?;
+            stream.poll_write(cx, &whole[..copied])
+        } else {
+            stream.poll_write_vectored(cx, pieces)
+        };
+        if written.is_pending() {
+            return self.poll_stalled(cx, unsent).map(Err);
         }
-        let time_limit = self.time_limit;
-        ready!(self.stalled.get_or_insert_with(|| Box::pin(sleep(time_limit))).as_mut().poll(cx));
-        Poll::Ready(Err(io::ErrorKind::TimedOut.into()))
+        self.stalled = None;
+        written
+    }
+
+    /// So hyper keeps each reply as it was given, with its share, and never copies it into a buffer
+    /// that would stay that large.
+    fn is_write_vectored(&self) -> bool {
+        true
     }
 
     fn poll_flush(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {

@@ -2,6 +2,7 @@
 
 use super::problem::{Code, Problem};
 use crate::admission::Denial;
+use crate::admission::memory::Full;
 
 impl From<Denial> for Problem {
     fn from(denial: Denial) -> Self {
@@ -13,6 +14,13 @@ impl From<Denial> for Problem {
                 Self::new(Code::RateLimited, why).retry_after(wait)
             }
             Denial::Overloaded(why) => Self::new(Code::Overloaded, why),
+            Denial::Memory(Full::Node) => {
+                Self::new(Code::Overloaded, "this node is at limits.memory_bytes")
+            }
+            Denial::Memory(Full::Worker) => Self::new(
+                Code::Overloaded,
+                "this worker's unfinished requests, unread replies and feeds hold its whole share of memory",
+            ),
         }
     }
 }

@@ -3,11 +3,13 @@
 use std::sync::Arc;
 
 use axum::extract::{FromRequest, FromRequestParts, RawPathParams, Request};
+use axum::http::Extensions;
 use axum::http::request::Parts;
 use grabd_core::{ClaimId, OrderId, PoolId, WorkerId};
 use serde::de::DeserializeOwned;
 
 use super::front::Visit;
+use super::holding::Holding;
 use super::problem::{Code, Problem};
 use super::wire::order::Audience;
 use super::{App, body};
@@ -20,6 +22,11 @@ impl FromRequestParts<Arc<App>> for Visit {
     async fn from_request_parts(head: &mut Parts, _: &Arc<App>) -> Result<Self, Problem> {
         Ok(head.extensions.get::<Self>().expect("every request comes through the front").clone())
     }
+}
+
+fn holding(extensions: &Extensions) -> &Holding {
+    let visit = extensions.get::<Visit>();
+    visit.and_then(|visit| visit.holding.as_ref()).expect("every request comes through the front")
 }
 
 /// Any caller. On a pool's route, a worker's token must list that pool.
@@ -35,6 +42,8 @@ impl FromRequestParts<Arc<App>> for Caller {
             if let Some(pool) = segment(head, "pool").await? {
                 token.require_pool(&pool.parse()?)?;
             }
+            let assigned = holding(&head.extensions).lock().assign(&token.worker);
+            assigned.map_err(|full| app.admission.no_room(full))?;
         } else if matches!(caller, Self::Platform) {
             head.extensions.insert(BodyLimit(body::LARGE));
         }
@@ -157,6 +166,8 @@ impl<T: DeserializeOwned> FromRequest<Arc<App>> for Json<T> {
 
     async fn from_request(request: Request, app: &Arc<App>) -> Result<Self, Problem> {
         let limit = request.extensions().get().map_or(body::SMALL, |&BodyLimit(limit)| limit);
-        body::parse(&body::read(app, request.into_body(), limit).await?).map(Self)
+        let holding = holding(request.extensions()).clone();
+        let hold = |bytes| holding.lock().grow_to(bytes);
+        body::parse(&body::read(app, request.into_body(), limit, hold).await?).map(Self)
     }
 }

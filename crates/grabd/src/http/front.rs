@@ -2,6 +2,7 @@
 
 use std::collections::HashSet;
 use std::net::IpAddr;
+use std::pin::pin;
 use std::sync::Arc;
 use std::time::Instant;
 
@@ -17,10 +18,14 @@ use opentelemetry::KeyValue;
 use tower_service::Service;
 
 use super::handlers::grab;
+use super::holding::{self, Holding};
 use super::problem::{Code, Language, Problem};
 use super::{App, cors, envelope, router};
 use crate::admission::Arrival;
 use crate::admission::client_ip::client_ip;
+use crate::admission::load::Lane;
+use crate::admission::memory::Priority;
+use crate::panics::contained;
 use crate::telemetry::traces::Trace;
 
 const REQUEST_ID: HeaderName = HeaderName::from_static("x-request-id");
@@ -33,6 +38,8 @@ pub struct Visit {
     pub arrival: Arrival,
     pub language: Language,
     pub trace: Option<Trace>,
+    /// The request's memory, for a handler behind the router.
+    pub holding: Option<Holding>,
     request_id: HeaderValue,
 }
 
@@ -50,6 +57,28 @@ impl Visit {
     }
 }
 
+/// A reply, and what the front door must know of it.
+struct Answer {
+    route: &'static str,
+    response: Response,
+    problem: Option<Problem>,
+    /// The memory that a large reply holds until it is sent.
+    held: Option<Holding>,
+}
+
+impl Answer {
+    fn refusal(
+        route: &'static str,
+        problem: Problem,
+        allow: Option<HeaderValue>,
+        visit: &Visit,
+    ) -> Self {
+        let mut response = problem.render(visit.language);
+        allow.map(|allow| response.headers_mut().insert(header::ALLOW, allow));
+        Self { route, response, problem: Some(problem), held: None }
+    }
+}
+
 pub struct Front {
     pub app: Arc<App>,
     router: Router,
@@ -58,8 +87,8 @@ pub struct Front {
 }
 
 impl Front {
-    pub fn new(app: Arc<App>) -> Self {
-        let router = router::router().route_layer(middleware::from_fn(name_route));
+    pub fn new(app: Arc<App>, router: Router<Arc<App>>) -> Self {
+        let router = router.route_layer(middleware::from_fn(name_route));
         Self { router: router.with_state(app.clone()), app, templates: Default::default() }
     }
 
@@ -79,23 +108,27 @@ impl Front {
         let method = method_name(&head.method);
 
         // Grabs are nearly all of the traffic, so they skip the router and its extractors.
-        let (route, mut response, problem) =
-            if let Some((pool, order)) = grab::path(head.uri.path()) {
-                match grab::grab(app, &visit, pool, order, &head, body).await {
-                    Ok(response) => (grab::ROUTE, response, None),
+        let Answer { route, mut response, problem, held } = match grab::path(head.uri.path()) {
+            Some((pool, order)) => {
+                let grabbing = pin!(grab::grab(app, &visit, pool, order, &head, body));
+                match contained(grabbing).await.unwrap_or_else(|| Err(panicked())) {
+                    Ok(response) => {
+                        Answer { route: grab::ROUTE, response, problem: None, held: None }
+                    }
                     Err(problem) => {
-                        let mut response = problem.render(visit.language);
-                        if problem.code == Code::MethodNotAllowed {
-                            response
-                                .headers_mut()
-                                .insert(header::ALLOW, HeaderValue::from_static("POST"));
-                        }
-                        (grab::ROUTE, response, Some(problem))
+                        let allow = (problem.code == Code::MethodNotAllowed)
+                            .then(|| HeaderValue::from_static("POST"));
+                        Answer::refusal(grab::ROUTE, problem, allow, &visit)
                     }
                 }
-            } else {
-                Box::pin(self.route(&visit, Request::from_parts(head, Body::new(body)))).await
-            };
+            }
+            None => {
+                let mut routing =
+                    Box::pin(self.route(&visit, Request::from_parts(head, Body::new(body))));
+                let routed = contained(routing.as_mut()).await.unwrap_or_else(|| Err(panicked()));
+                routed.unwrap_or_else(|problem| Answer::refusal("other", problem, None, &visit))
+            }
+        };
         self.record(&visit, route, method, response.status(), problem.as_ref());
 
         if enveloped {
@@ -103,6 +136,9 @@ impl Front {
             response =
                 Box::pin(envelope::wrap(response, code, route == grab::ROUTE, visit.language))
                     .await;
+        }
+        if let Some(held) = held {
+            response = Box::pin(holding::keep_until_sent(response, held)).await;
         }
         if let Some(origin) = origin {
             cors::allow(origin, response.headers_mut());
@@ -130,36 +166,45 @@ impl Front {
                 Language::English
             }),
             trace: self.app.tracer.as_ref().map(|tracer| tracer.begin(caller)).or(caller),
+            holding: None,
             request_id,
         }
     }
 
-    async fn route(
-        &self,
-        visit: &Visit,
-        mut request: Request,
-    ) -> (&'static str, Response, Option<Problem>) {
-        let _permit = match router::lane(request.method(), request.uri())
-            .map(|lane| self.app.admission.enter(lane))
-            .transpose()
-            .map_err(Problem::from)
-        {
-            Ok(permit) => permit,
-            Err(problem) => return ("other", problem.render(visit.language), Some(problem)),
+    async fn route(&self, visit: &Visit, mut request: Request) -> Result<Answer, Problem> {
+        let admission = &self.app.admission;
+        let lane = router::lane(request.method(), request.uri());
+        let _permit = lane.map(|lane| admission.enter(lane)).transpose()?;
+        let (priority, bytes) = match lane {
+            None => (Priority::Request, 0),
+            Some(Lane::Wait) => (Priority::Bulk, holding::request_bytes(request.headers().len())),
+            Some(_) => (Priority::Request, holding::request_bytes(request.headers().len())),
         };
-        request.extensions_mut().insert(visit.clone());
+        let share =
+            admission.memory.take(priority, bytes).map_err(|full| admission.no_room(full))?;
+        let holding = Holding::new(share.into());
+        request.extensions_mut().insert(Visit { holding: Some(holding.clone()), ..visit.clone() });
+
         let Ok(mut response) = self.router.clone().call(request).await;
         let route = response
             .extensions()
             .get::<MatchedPath>()
             .map_or("other", |path| self.template(path.as_str()));
-        let problem = response.extensions_mut().remove::<Problem>();
-        if let Some(problem) = &problem {
+        if let Some(problem) = response.extensions_mut().remove::<Problem>() {
             let allow = response.headers_mut().remove(header::ALLOW);
-            response = problem.render(visit.language);
-            response.headers_mut().extend(allow.map(|allow| (header::ALLOW, allow)));
+            return Ok(Answer::refusal(route, problem, allow, visit));
         }
-        (route, response, problem)
+        // What has no lane is a file in the binary, which takes no memory, or else is never shed.
+        let kept = lane.map_or(Ok(false), |_| holding::fit_reply(&mut holding.lock(), &response));
+        Ok(match kept.map_err(|full| admission.no_room(full)) {
+            Ok(kept) => Answer { route, response, problem: None, held: kept.then_some(holding) },
+            // `overloaded` would say that nothing was done.
+            Err(_) if lane == Some(Lane::Change) => {
+                let why = "this node has no memory for the reply: repeat the request";
+                Answer::refusal(route, Problem::new(Code::Unavailable, why), None, visit)
+            }
+            Err(denial) => Answer::refusal(route, denial.into(), None, visit),
+        })
     }
 
     fn template(&self, path: &str) -> &'static str {
@@ -225,6 +270,10 @@ async fn name_route(path: MatchedPath, request: Request, next: Next) -> Response
     let mut response = next.run(request).await;
     response.extensions_mut().insert(path);
     response
+}
+
+fn panicked() -> Problem {
+    Problem::new(Code::Internal, "the cause is in the node's log")
 }
 
 fn method_name(method: &Method) -> &'static str {

@@ -1,25 +1,27 @@
 //! The HTTP API. A request goes `server` → `front` → `router` → one of the `handlers`, which speaks `wire`.
 
 pub mod body;
-mod connection;
+pub mod connection;
 mod cors;
 mod denial;
 mod envelope;
 pub mod extract;
 pub mod front;
 mod handlers;
+pub mod holding;
 mod language;
 mod openapi;
 pub mod problem;
 pub mod reply;
-mod router;
+pub mod router;
 pub mod server;
 pub mod wire;
 
+use std::pin::pin;
 use std::sync::Arc;
 
 use grabd_core::{Claim, Command, Grab, Outcome, PoolId, Request};
-use grabd_engine::Engine;
+use grabd_engine::{Engine, Error};
 use prometheus_client::registry::Registry;
 use tokio_util::sync::CancellationToken;
 
@@ -27,6 +29,7 @@ use self::front::Visit;
 use self::problem::Problem;
 use crate::admission::Admission;
 use crate::feed::Feed;
+use crate::panics::uncontained;
 use crate::settings::Settings;
 use crate::sinks::Sinks;
 use crate::telemetry::metrics::Metrics;
@@ -53,10 +56,20 @@ impl App {
         pool: &PoolId,
         command: Command,
     ) -> Result<Outcome, Problem> {
-        self.engine
-            .execute(pool, Request { command, cause: visit.cause() })
-            .await
-            .map_err(|error| Problem::in_pool(pool, error))
+        let request = Request { command, cause: visit.cause() };
+        let outcome = match visit.holding.clone().filter(|holding| holding.lock().is_large()) {
+            None => uncontained(pin!(self.engine.execute(pool, request))).await,
+            // The writer keeps a command whose client has hung up, so its share must stay too.
+            Some(holding) => {
+                let (engine, pool) = (self.engine.clone(), pool.clone());
+                let task = tokio::spawn(async move {
+                    let _holding = holding;
+                    engine.execute(&pool, request).await
+                });
+                task.await.unwrap_or(Err(Error::Unavailable))
+            }
+        };
+        outcome.map_err(|error| Problem::in_pool(pool, error))
     }
 
     pub async fn grab(
@@ -66,8 +79,7 @@ impl App {
         grab: Grab,
         early: bool,
     ) -> Result<Claim, Problem> {
-        self.engine
-            .grab(pool, grab, visit.cause(), early)
+        uncontained(pin!(self.engine.grab(pool, grab, visit.cause(), early)))
             .await
             .map_err(|error| Problem::in_pool(pool, error))
     }

@@ -15,9 +15,11 @@ use tokio::net::{TcpListener, TcpSocket, TcpStream};
 use tokio::time::{sleep, timeout};
 use tokio_util::task::TaskTracker;
 
-use super::connection::Connection;
+use super::connection::{Connection, refusal};
 use super::front::Front;
-use super::problem::{Code, Language, Problem};
+use crate::admission::Denial;
+use crate::admission::memory::{CONNECTION_BYTES, Priority};
+use crate::panics::contained;
 
 /// A crowd connects in the same instant. The kernel lowers this to its own `somaxconn`.
 const BACKLOG: u32 = 65_535;
@@ -46,8 +48,7 @@ pub async fn run(listener: TcpListener, front: Front) {
     let cap = connection_cap(app.settings.limits.connections);
     let mut builder = http1::Builder::new();
     builder.timer(TokioTimer::new()).header_read_timeout(app.settings.limits.header_timeout);
-    // Copying a small reply behind its headers is cheaper than a vectored write.
-    builder.max_buf_size(HEAD_BYTES).writev(false);
+    builder.max_buf_size(HEAD_BYTES);
     let open = TaskTracker::new();
 
     while let Some(accepted) = app.stopping.run_until_cancelled(listener.accept()).await {
@@ -62,12 +63,16 @@ pub async fn run(listener: TcpListener, front: Front) {
         };
         if open.len() >= cap {
             app.metrics.refused("connections");
-            turn_away(stream);
+            turn_away(stream, Denial::Overloaded("this node has too many connections"));
             continue;
         }
-        let (time_limit, gauge) =
-            (app.settings.limits.body_timeout, app.metrics.connections.clone());
-        let connection = Connection::new(stream, time_limit, gauge, open.token());
+        let connection = match app.admission.memory.take(Priority::Connection, CONNECTION_BYTES) {
+            Ok(share) => Connection::new(stream, app.clone(), share, open.token()),
+            Err(full) => {
+                turn_away(stream, app.admission.no_room(full));
+                continue;
+            }
+        };
         // A token of its own: polling a shared one would take one lock on every request of the node.
         let (front, builder, stopping) =
             (front.clone(), builder.clone(), app.stopping.child_token());
@@ -79,9 +84,9 @@ pub async fn run(listener: TcpListener, front: Front) {
             let mut serving =
                 pin!(builder.serve_connection(TokioIo::new(connection), service).with_upgrades());
             // A connection's errors are its client's: a reset, a timeout, or something that is not HTTP.
-            if stopping.run_until_cancelled(&mut serving).await.is_none() {
+            if stopping.run_until_cancelled(contained(serving.as_mut())).await.is_none() {
                 serving.as_mut().graceful_shutdown();
-                let _ = serving.await;
+                contained(serving).await;
             }
         });
     }
@@ -107,18 +112,11 @@ fn connection_cap(wanted: usize) -> usize {
     cap as usize
 }
 
-/// Answers without a task or a buffer, which is what the cap is there to save.
-fn turn_away(stream: TcpStream) {
-    let body = Problem::new(Code::Overloaded, "this node has too many connections")
-        .to_json(Language::English);
-    let head = format!(
-        "HTTP/1.1 503 Service Unavailable\r\ncontent-type: application/problem+json\r\nretry-after: 1\r\n\
-         connection: close\r\ncontent-length: {}\r\n\r\n",
-        body.len()
-    );
+/// Answers without a task or a buffer, which is what the bounds are there to save.
+fn turn_away(stream: TcpStream, denial: Denial) {
     if let Ok(mut stream) = stream.into_std() {
         // Closing with a request unread would reset the connection, and the client could miss the answer.
         let _ = io::Read::read(&mut stream, &mut [0; 4096]);
-        let _ = stream.write_all(&[head.as_bytes(), &body].concat());
+        let _ = stream.write_all(&refusal(denial));
     }
 }

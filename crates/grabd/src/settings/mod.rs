@@ -154,6 +154,14 @@ pub struct Limits {
     )]
     #[arg(value_name = "N", default_value = "32768", value_parser = value::count)]
     pub connections: usize,
+    /// Memory for all that clients make the node hold: connections, bodies, replies and feeds; more gets 503
+    #[arg(
+        id = "limits.memory_bytes",
+        long = "limits-memory-bytes",
+        env = "GRABD_LIMITS_MEMORY_BYTES"
+    )]
+    #[arg(value_name = "SIZE", default_value = "320MiB", value_parser = value::memory)]
+    pub memory_bytes: usize,
     /// How long a connection may take to send its next request's headers, idle time included
     #[arg(
         id = "limits.header_timeout_ms",

@@ -19,6 +19,18 @@ pub fn millis(text: &str) -> Result<Duration, &'static str> {
     count(text).map(|ms| Duration::from_millis(ms as u64))
 }
 
+/// An amount of memory in bytes. With less than the least, the largest body could never be taken.
+pub fn memory(text: &str) -> Result<usize, &'static str> {
+    let text = text.trim();
+    let in_unit = |(unit, bytes): (&str, usize)| {
+        text.strip_suffix(unit)?.trim_end().parse::<usize>().ok()?.checked_mul(bytes)
+    };
+    let bytes = [("", 1), ("MiB", 1 << 20), ("GiB", 1 << 30)].into_iter().find_map(in_unit);
+    bytes
+        .filter(|bytes| (64 << 20..=1 << 40).contains(&(*bytes as u64)))
+        .ok_or("give a size from 64MiB to 1024GiB, such as 512MiB, 2GiB or a number of bytes")
+}
+
 pub fn share(text: &str) -> Result<f64, &'static str> {
     text.trim().parse().ok().filter(|n| (0.0..=1.0).contains(n)).ok_or("give a number from 0 to 1")
 }
@@ -101,6 +113,16 @@ mod tests {
         assert_eq!(log_filter("WARN").unwrap().default_level(), Some(LevelFilter::WARN));
         for bad in ["warning", "inof,grabd=debug", "grabd=loud"] {
             assert!(log_filter(bad).is_err(), "{bad}");
+        }
+    }
+
+    #[test]
+    fn memory_is_bytes_or_has_a_binary_unit() {
+        for size in ["1073741824", "1024MiB", " 1 GiB"] {
+            assert_eq!(memory(size), Ok(1 << 30), "{size}");
+        }
+        for bad in ["320", "63MiB", "1GB", "1.5GiB", "-1", "GiB", "18446744073709551615GiB"] {
+            assert!(memory(bad).is_err(), "{bad}");
         }
     }
 

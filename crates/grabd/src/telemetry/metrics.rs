@@ -15,7 +15,7 @@ type Label = [(&'static str, &'static str); 1];
 const SECONDS: [f64; 14] =
     [0.0001, 0.00025, 0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1.0, 2.5];
 /// Why admission refuses.
-const REASONS: [&str; 11] = [
+const REASONS: [&str; 13] = [
     "unauthorized",
     "blocked_ip",
     "worker_rate",
@@ -27,6 +27,8 @@ const REASONS: [&str; 11] = [
     "overloaded",
     "connections",
     "body_timeout",
+    "memory",
+    "worker_memory",
 ];
 
 #[derive(Clone, PartialEq, Eq, Hash, Debug, EncodeLabelSet)]
@@ -44,6 +46,8 @@ pub struct Metrics {
     refusals: Family<Label, Counter>,
     pub under_way: Family<Label, Gauge>,
     pub connections: Gauge,
+    pub memory_used: Gauge,
+    pub memory_limit: Gauge,
 }
 
 impl Metrics {
@@ -63,6 +67,8 @@ impl Metrics {
             refusals: Family::default(),
             under_way: Family::default(),
             connections: Gauge::default(),
+            memory_used: Gauge::default(),
+            memory_limit: Gauge::default(),
         };
         // A series that starts at zero lets `increase` see its first refusal.
         for reason in REASONS {
@@ -93,6 +99,16 @@ impl Metrics {
             metrics.under_way.clone(),
         );
         registry.register("http_connections", "Open connections", metrics.connections.clone());
+        registry.register(
+            "memory_used_bytes",
+            "Memory that is held for clients",
+            metrics.memory_used.clone(),
+        );
+        registry.register(
+            "memory_limit_bytes",
+            "The most memory that may be held for clients",
+            metrics.memory_limit.clone(),
+        );
         registry.register(
             "admission_refusals",
             "Requests refused at the front door, by reason",

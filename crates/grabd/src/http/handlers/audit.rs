@@ -8,10 +8,14 @@ use grabd_engine::operations;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
+use crate::admission::memory::Priority;
 use crate::http::App;
 use crate::http::extract::{Json, Path, Platform};
 use crate::http::reply::{self, Reply};
 use crate::http::wire::none;
+
+/// What an audit holds of a pool at a time. It takes too long to have a turn, as other reads do.
+const AUDIT_BYTES: usize = 16 << 20;
 
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
@@ -70,6 +74,8 @@ pub async fn audit(
     Path(pool): Path<PoolId>,
     Json(input): Json<AuditInput>,
 ) -> Reply {
+    let share = app.admission.memory.take(Priority::Bulk, AUDIT_BYTES);
+    let _share = share.map_err(|full| app.admission.no_room(full))?;
     let report = app.engine.audit(&pool, input.repair.unwrap_or(false)).await?;
     reply::ok(&AuditReport {
         problems: report.problems.iter().map(Into::into).collect(),

@@ -81,7 +81,9 @@ pub async fn list_blocked_ips(
     _: Staff,
     Query(pages): Query<Pages>,
 ) -> Reply {
-    let page = app.engine.blocked_ips(&pages.paging()?).await?;
+    let paging = pages.paging()?;
+    let _turn = app.admission.turn().await?;
+    let page = app.engine.blocked_ips(&paging).await?;
     let now = app.engine.now();
     let items = page.items.iter().filter(|block| in_force(block, now)).map(BlockedIp::new);
     reply::ok(&BlockedIpList { items: items.collect(), next: page.next })
@@ -109,6 +111,8 @@ pub async fn block_ip(
         ));
     }
     let (cidr, until) = (Text::from(range.to_string()), input.until.map(|until| until.0));
+    // An operator may be blocking the very clients that use up the memory, so this takes no turn.
+    let _editing = app.admission.blocklist.editing.lock().await;
     let (known, now) = (app.engine.blocked_ips(&ALL).await?.items, app.engine.now());
     let (known, ended): (Vec<_>, Vec<_>) =
         known.into_iter().partition(|block| in_force(block, now));

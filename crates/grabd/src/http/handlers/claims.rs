@@ -7,7 +7,7 @@ use axum::extract::State;
 use grabd_core::{
     self as model, ClaimAction, ClaimId, Command, OrderId, Outcome, PoolId, WorkerId,
 };
-use grabd_engine::{ClaimFilter, OrderView};
+use grabd_engine::{ClaimFilter, ITEM_BYTES, OrderView, Room};
 use serde::Deserialize;
 use utoipa::{IntoParams, ToSchema};
 
@@ -66,15 +66,17 @@ pub async fn list_claims(
     let statuses = query::names::<ClaimStatus>("status", listing.status.as_deref())?;
     let filter =
         ClaimFilter { order: listing.order, worker: caller.narrow(listing.worker)?, statuses };
-    let page =
-        app.engine.claims(&pool, &filter, &query::paging(listing.limit, listing.cursor)?).await?;
-    let orders = Orders::load(
-        &app,
-        &caller,
-        &pool,
-        if listing.expand.is_some() { &page.items } else { &[] },
-    )
-    .await?;
+    let paging = query::paging(listing.limit, listing.cursor)?;
+    let _turn = app.admission.turn().await?;
+    let mut page = app.engine.claims(&pool, &filter, &paging).await?;
+    let mut orders = Orders::new(&caller);
+    if listing.expand.is_some() {
+        let fitting = orders.load(&app, &pool, &page.items).await?;
+        if fitting < page.items.len() {
+            page.items.truncate(fitting);
+            page.next = page.items.last().map(|claim| claim.id.to_string());
+        }
+    }
     reply::ok(&ClaimList {
         items: page.items.iter().map(|claim| orders.show(&pool, claim)).collect(),
         next: page.next,
@@ -107,34 +109,49 @@ pub async fn get_claim(
     if caller.token().is_some_and(|token| token.worker != claim[0].worker) {
         return Err(Problem::not_found("claim"));
     }
-    let orders =
-        Orders::load(&app, &caller, &pool, if expansion.expand.is_some() { &claim } else { &[] })
-            .await?;
+    let mut orders = Orders::new(&caller);
+    if expansion.expand.is_some() {
+        let _turn = app.admission.turn().await?;
+        orders.load(&app, &pool, &claim).await?;
+    }
     reply::ok(&orders.show(&pool, &claim[0]))
 }
 
 /// The orders of some claims, as the caller may see them.
-struct Orders {
+struct Orders<'c> {
     by_id: HashMap<OrderId, OrderView>,
-    audience: Audience,
+    caller: &'c Caller,
 }
 
-impl Orders {
+impl<'c> Orders<'c> {
+    fn new(caller: &'c Caller) -> Self {
+        Self { by_id: HashMap::new(), caller }
+    }
+
+    /// Loads the orders of as many of the claims as fit in a page with them, and says how many.
     async fn load(
+        &mut self,
         app: &App,
-        caller: &Caller,
         pool: &PoolId,
         claims: &[model::Claim],
-    ) -> Result<Self, Problem> {
-        let ids: Vec<_> = claims.iter().map(|claim| claim.order.clone()).collect();
-        let worker = caller.token().map(|token| &token.worker);
-        let views = if ids.is_empty() {
-            Vec::new()
-        } else {
-            app.engine.orders_by_id(pool, ids, worker).await?
-        };
-        let by_id = views.into_iter().map(|view| (view.order.state.id.clone(), view)).collect();
-        Ok(Self { by_id, audience: Audience::from(caller) })
+    ) -> Result<usize, Problem> {
+        let worker = self.caller.token().map(|token| &token.worker);
+        let (mut room, mut fitting) = (Room::new(claims.len()), 0);
+        while room.wanted() > 0 {
+            let step = &claims[fitting..][..room.wanted()];
+            let ids = step.iter().map(|claim| &claim.order);
+            let lacking: Vec<_> = ids.filter(|id| !self.by_id.contains_key(id)).cloned().collect();
+            if !lacking.is_empty() {
+                let views = app.engine.orders_by_id(pool, lacking, worker).await?;
+                self.by_id
+                    .extend(views.into_iter().map(|view| (view.order.state.id.clone(), view)));
+            }
+            let bytes = |claim: &model::Claim| {
+                ITEM_BYTES + self.by_id.get(&claim.order).map_or(0, OrderView::bytes)
+            };
+            fitting += step.iter().take_while(|claim| room.take(bytes(claim))).count();
+        }
+        Ok(fitting)
     }
 
     fn show<'a>(&'a self, pool: &'a PoolId, claim: &'a model::Claim) -> AnyClaim<'a> {
@@ -142,7 +159,8 @@ impl Orders {
             return AnyClaim::Plain(Claim::new(pool, claim));
         };
         AnyClaim::Expanded(
-            ExpandedClaim::on(Order::new(pool, view, self.audience), pool, claim).into(),
+            ExpandedClaim::on(Order::new(pool, view, Audience::from(self.caller)), pool, claim)
+                .into(),
         )
     }
 }

@@ -6,6 +6,7 @@ use axum::extract::{FromRequestParts, State};
 use axum::http::request::Parts;
 use grabd_core::PoolId;
 use grabd_engine::Letter;
+use grabd_engine::{ITEM_BYTES, Paging, Room};
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 use uuid::Uuid;
@@ -129,12 +130,23 @@ pub async fn list_dead_letters(
     Query(filter): Query<Filter>,
 ) -> Reply {
     let pool = filter.pool.as_deref().map(str::parse::<PoolId>).transpose()?;
-    let page =
-        app.engine.dead_letters(pool.as_ref(), &paging(filter.limit, filter.cursor)?).await?;
-    reply::ok(&DeadLetterList {
-        items: page.items.iter().map(Into::into).collect(),
-        next: page.next,
-    })
+    let Paging { limit, cursor } = paging(filter.limit, filter.cursor)?;
+    let _turn = app.admission.turn().await?;
+    // Each step is a short page, so that the last one's `next` is right for them all.
+    let (mut letters, mut room, mut next) = (Vec::new(), Room::new(limit), cursor);
+    while room.wanted() > 0 {
+        let step = Paging { limit: room.wanted(), cursor: next };
+        let page = app.engine.dead_letters(pool.as_ref(), &step).await?;
+        for letter in &page.items {
+            room.take(ITEM_BYTES + DeadLetter::from(letter).body.len() + letter.error.len());
+        }
+        letters.extend(page.items);
+        next = page.next;
+        if next.is_none() {
+            break;
+        }
+    }
+    reply::ok(&DeadLetterList { items: letters.iter().map(Into::into).collect(), next })
 }
 
 /// Retry a dead letter

@@ -60,16 +60,19 @@ pub async fn list_events(
         if listing.after.or(listing.wait_ms).is_some() {
             return Err(Problem::invalid("order", "cannot be combined with `after` or `wait_ms`"));
         }
+        let _turn = app.admission.turn().await?;
         return answer(app.engine.timeline(&pool, order, &paging).await?);
     }
-    let reading = app.engine.events(&pool, paging.cursor()?.or(listing.after), paging.limit, wait);
-    // A long poll must not hold up a node that is stopping.
-    let page = if wait.is_zero() {
-        Some(reading.await)
-    } else {
-        app.stopping.run_until_cancelled(reading).await
-    };
-    answer(page.transpose()?.unwrap_or(Page { items: Vec::new(), next: None }))
+    let after = paging.cursor()?.or(listing.after);
+    if let Some(after) = after.filter(|_| !wait.is_zero()) {
+        let waiting = app.engine.wait_for_event(&pool, after, wait);
+        // A long poll must not hold up a node that is stopping.
+        if app.stopping.run_until_cancelled(waiting).await.transpose()?.is_none() {
+            return answer(Page { items: Vec::new(), next: None });
+        }
+    }
+    let _turn = app.admission.turn().await?;
+    answer(app.engine.events(&pool, after, paging.limit).await?)
 }
 
 fn answer(page: Page<EventView>) -> Reply {

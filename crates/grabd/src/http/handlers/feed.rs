@@ -14,7 +14,7 @@ use utoipa::IntoParams;
 
 use super::query;
 use crate::feed::message::FeedMessage;
-use crate::feed::reading::{Reading, Standpoint};
+use crate::feed::reading::{Reading, Standpoint, Unopened};
 use crate::feed::{socket, stream};
 use crate::http::App;
 use crate::http::extract::{Caller, Path, Query};
@@ -89,7 +89,11 @@ pub async fn get_feed(
         }
         upgrade => upgrade.ok(),
     };
-    let reading = Reading::open(&app.feed, &pool, following.standpoint(caller)?).await?;
+    let reading = Reading::open(&app.feed, &pool, following.standpoint(caller)?).await;
+    let reading = reading.map_err(|why| match why {
+        Unopened::Engine(error) => Problem::from(error),
+        Unopened::Full(full) => app.admission.no_room(full).into(),
+    })?;
     Ok(match upgrade {
         Some(upgrade) => socket::respond(upgrade, reading, visit.language),
         None => stream::respond(reading),

@@ -68,6 +68,7 @@ pub async fn get_readiness(State(app): State<Arc<App>>) -> Reply {
         content_type = "text/plain", example = "# TYPE grabd_http_connections gauge\ngrabd_http_connections 1\n")))]
 pub async fn get_metrics(State(app): State<Arc<App>>, _: Staff, headers: HeaderMap) -> Reply {
     app.engine.refresh_metrics();
+    app.metrics.memory_used.set(app.admission.memory.used() as i64);
     for lane in Lane::ALL {
         app.metrics
             .under_way

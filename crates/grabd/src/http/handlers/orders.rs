@@ -59,8 +59,9 @@ pub async fn list_orders(
         near,
         viewer: caller.viewer(near.map(|near| near.location)),
     };
-    let page =
-        app.engine.orders(&pool, &filter, &query::paging(listing.limit, listing.cursor)?).await?;
+    let paging = query::paging(listing.limit, listing.cursor)?;
+    let _turn = app.admission.turn().await?;
+    let page = app.engine.orders(&pool, &filter, &paging).await?;
     let items = page.items.iter().map(|view| Order::new(&pool, view, Audience::from(&caller)));
     reply::ok(&OrderList { items: items.collect(), next: page.next })
 }
@@ -87,6 +88,7 @@ pub async fn get_order(
     Query(from): Query<Viewpoint>,
 ) -> Reply {
     let near = query::near(from.near.as_deref(), None)?.map(|near| near.location);
+    let _turn = app.admission.turn().await?;
     let mut view = app.engine.order(&pool, &id, caller.viewer(near).as_ref()).await?;
     view.distance_m =
         near.zip(view.order.terms.location).map(|(here, there)| here.distance_m(&there));

@@ -23,7 +23,9 @@ pub async fn list_pools(
     _: Staff,
     Query(pages): Query<Pages>,
 ) -> Reply {
-    let page = app.engine.pools(&pages.paging()?).await?;
+    let paging = pages.paging()?;
+    let _turn = app.admission.turn().await?;
+    let page = app.engine.pools(&paging).await?;
     reply::ok(&PoolList { items: page.items.iter().map(Pool::new).collect(), next: page.next })
 }
 

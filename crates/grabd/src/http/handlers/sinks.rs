@@ -90,6 +90,7 @@ pub async fn list_sinks(
 ) -> Reply {
     let paging = query::paging(listing.limit, listing.cursor)?;
     let first: usize = paging.cursor()?.unwrap_or(0);
+    let _turn = app.admission.turn().await?;
     let (statuses, end) = (app.sinks.statuses().await?, first.saturating_add(paging.limit));
     let page = statuses.iter().take(end).skip(first);
     reply::ok(&SinkList {

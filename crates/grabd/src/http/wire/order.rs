@@ -2,7 +2,7 @@
 
 pub use grabd_core::OrderStatus;
 use grabd_core::declare::{Components, Shown, Side, object_schema};
-use grabd_core::{Json, PoolId, Terms, Text};
+use grabd_core::{Json, PoolId, Terms, Text, limits};
 use grabd_engine::OrderView;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
@@ -11,11 +11,13 @@ use utoipa::openapi::{RefOr, Schema};
 pub use super::content::{OrderInput, OrderPatch};
 use super::input::Whole;
 use super::{Stamp, none, page, schema_by};
+use crate::http::body::at_most;
 
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 pub struct PublishInput {
     #[schema(max_items = 1000)]
+    #[serde(deserialize_with = "at_most::<{ limits::ORDERS_PER_PUBLISH }, _, _>")]
     pub orders: Vec<OrderInput>,
 }
 

@@ -90,3 +90,42 @@ async fn only_a_worker_who_grabs_too_often_is_suspicious() {
     person.on_order("sale", "grab", Value::Null).await.expect(200);
     bot.on_order("sale", "grab", solved(&problem["challenge"])).await.expect(200);
 }
+
+#[tokio::test]
+async fn a_solution_outlasts_a_503_on_any_node_and_still_wins_only_once() {
+    let grabd = Setup::postgres().nodes(2).args(&["--challenge-effort", "1"]).start(crate::GRABD);
+    let pool = grabd.pool(0, "city");
+    pool.create(json!({"challenge": "always", "regrab": true})).await;
+    for order in ["o1", "o2"] {
+        pool.publish(order, json!({})).await;
+    }
+    let w1 = |node| worker(grabd.node(node), "w1");
+    let has_been_used = async |node, order, solution: &Value| {
+        let reply = w1(node).on_order(order, "grab", solution.clone()).await;
+        reply.code() == "challenge_required" && reply.text.contains("has been used")
+    };
+    let solution = solved(&w1(0).get("/challenge").await.expect(200));
+
+    // Until this trigger is dropped, no claim can be written, though a captcha can be spent.
+    grabd.sql(
+        "CREATE FUNCTION refuse() RETURNS trigger LANGUAGE plpgsql AS \
+           $$ BEGIN RAISE 'not now' USING ERRCODE = 'serialization_failure'; END $$; \
+         CREATE TRIGGER refuse BEFORE INSERT ON grabd_claims EXECUTE FUNCTION refuse()",
+    );
+    eventually("a grab spends it and fails", async || {
+        assert_eq!(w1(0).on_order("o1", "grab", solution.clone()).await.status, 503);
+        grabd.sql("SELECT count(*) FROM grabd_spent_tokens").trim() != "0"
+    })
+    .await;
+    grabd.sql("DROP FUNCTION refuse CASCADE");
+
+    eventually("it is no good for another order", async || has_been_used(1, "o2", &solution).await)
+        .await;
+    let claim = eventually("its repeat is answered", async || {
+        Some(w1(1).on_order("o1", "grab", solution.clone()).await).filter(|it| it.status != 503)
+    })
+    .await
+    .expect(200);
+    grabd.pool(1, "city").on_claim(&claim, "release").await.expect(200);
+    assert!(has_been_used(1, "o1", &solution).await);
+}

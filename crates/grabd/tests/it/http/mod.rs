@@ -5,10 +5,13 @@ mod captcha;
 mod connections;
 mod conventions;
 mod declarations;
+mod extremes;
 mod instruments;
 mod limits;
+mod memory;
 mod monitoring;
 mod openapi;
+mod panics;
 mod startup;
 mod tokens;
 

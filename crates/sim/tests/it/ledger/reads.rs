@@ -72,7 +72,8 @@ pub async fn timers_and_cells_are_found_by_their_indexes(store: Store) {
         assert_eq!(due, Vec::from_iter(orders.chain(holds)), "after {hours} hours");
     }
     let cells = Location { lat: 31.2, lng: 121.5 }.cover(1000.0);
-    let near = ledger.list_orders_in_cells(&pool, &[OrderStatus::Open], &cells, 9).await;
+    let near = ledger.list_order_ids_in_cells(&pool, &[OrderStatus::Open], &cells, 9).await;
+    let near = ledger.list_orders_by_id(&pool, &near.unwrap()).await;
     assert_eq!(names(near.unwrap()), "n");
 }
 

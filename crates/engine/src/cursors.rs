@@ -1,7 +1,7 @@
 //! What sinks keep in the ledger: their cursors, and the events that they gave up on.
 
 use grabd_core::{PoolId, Position, Time};
-use grabd_ledger::cursors::Cursor;
+use grabd_ledger::cursors::{Cursor, Cursors};
 use grabd_ledger::{self as ledger, DeadLetter};
 
 use crate::{Engine, Error, Result};
@@ -13,7 +13,7 @@ impl Engine {
     }
 
     /// The sink's cursor in each pool that has one.
-    pub async fn cursors(&self, sink: &str) -> Result<Vec<(PoolId, Cursor)>> {
+    pub async fn cursors(&self, sink: &str) -> Result<Cursors> {
         Ok(self.node.ledger.cursors(sink).await?)
     }
 
@@ -24,7 +24,7 @@ impl Engine {
         sink: &str,
         pools: &[PoolId],
         change: impl FnMut(&PoolId, Cursor, Time) -> Cursor,
-    ) -> Result<Vec<(PoolId, Cursor)>> {
+    ) -> Result<Cursors> {
         self.node.ledger.change_cursors(sink, pools, change).await.map_err(|error| match error {
             // Another node made one of them first.
             ledger::Error::Duplicate(_) => Error::Overloaded,

@@ -37,7 +37,7 @@ pub use error::{Error, Result};
 use grabd_core::{ClaimId, PoolId, Settings, Time};
 pub use grabd_gate::Prefix as RedisPrefix;
 use grabd_gate::{Gate, Redis};
-pub use grabd_ledger::cursors::Cursor;
+pub use grabd_ledger::cursors::{Cursor, CursorFault};
 pub use grabd_ledger::{
     BlockedIp, ClaimFilter, Config as LedgerConfig, Database, DeadLetter, Letter, back_up,
 };

@@ -42,15 +42,13 @@ impl Engine {
         Ok(heads.into_iter().map(|head| (head.pool, head.position)).collect())
     }
 
-    /// The consecutive commits that hold the `events` events after `after`, which may be in the
-    /// middle of one. The first begins later than that only if retention has removed the others.
-    pub async fn commits(
+    /// The positions before and after the commit that holds an event, if the log has it.
+    pub async fn commit_span(
         &self,
         pool: &PoolId,
-        after: u64,
-        events: u64,
-    ) -> Result<Vec<Arc<Commit>>> {
-        Ok(self.reading(pool)?.commits(pool, after, events).await?)
+        seq: u64,
+    ) -> Result<Option<(Position, Position)>> {
+        Ok(self.reading(pool)?.commit_span(pool, seq).await?)
     }
 
     /// The positions before the oldest event that is kept, and at the newest. `None` for no pool.

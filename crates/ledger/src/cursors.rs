@@ -2,14 +2,15 @@
 //!
 //! A cursor's position is an event's number and its commit's mark, so it may lie inside a commit.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
 
 use grabd_core::{PoolId, Position, Time};
 
 use crate::format::NO_POOL;
-use crate::op::{Op, Query, Row, Test};
+use crate::op::{Op, Query, Row, Rows, Test};
 use crate::record::{self, Record};
-use crate::schema::{CURSORS, Cells, Table};
+use crate::schema::{CURSOR, CURSORS, Cells, Table};
 use crate::{Ledger, Result, row};
 
 /// The owner of a cursor that is not leased.
@@ -26,13 +27,37 @@ pub struct Cursor {
     pub lease_until: Time,
 }
 
+/// Why one pool's cursor cannot be used. It does not keep the other pools' from being read or changed.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum CursorFault {
+    #[error("{0}")]
+    Damaged(String),
+    #[error("another database session has locked its row")]
+    Locked,
+}
+
+/// Some pools, each with its cursor or with what is wrong with that.
+pub type Cursors = Vec<(PoolId, Result<Cursor, CursorFault>)>;
+
 impl Cursor {
+    /// How long a lease lasts, and so how long a dead node's pools wait for another.
+    pub const LEASE: Duration = Duration::from_secs(4);
+    const LEASE_MS: u64 = Self::LEASE.as_millis() as u64;
+
+    pub fn leased(at: Position, owner: i64, now: Time) -> Self {
+        Self { at, owner, lease_until: now.plus_ms(Self::LEASE_MS) }
+    }
+
     pub fn unleased(at: Position) -> Self {
         Self { at, owner: NOBODY, lease_until: Time(0) }
     }
 
+    /// Whether `owner` may take the lease. One that ends more than two leases from now was written
+    /// while the database's clock was ahead, and counts as ended.
     pub fn is_free_for(&self, owner: i64, now: Time) -> bool {
-        self.owner == owner || self.lease_until <= now
+        self.owner == owner
+            || self.lease_until <= now
+            || self.lease_until > now.plus_ms(2 * Self::LEASE_MS)
     }
 
     fn row(&self, pool: &PoolId, sink: &str) -> Row {
@@ -50,39 +75,60 @@ impl Record for (PoolId, Cursor) {
     }
 }
 
+/// Reads each row by itself. A row whose pool is no id belongs to no pool, and is left out.
+fn read_each(rows: &Rows) -> Cursors {
+    let read = |row: &Row| {
+        let cursor = <(PoolId, Cursor)>::decode(row).map(|(_, cursor)| cursor);
+        let pool = CURSORS.cells(row).get("pool").id().ok()?;
+        Some((pool, cursor.map_err(|error| CursorFault::Damaged(error.to_string()))))
+    };
+    rows.iter().filter_map(read).collect()
+}
+
 impl Ledger {
-    /// The sink's cursor in each pool that has one that can be read.
-    pub async fn cursors(&self, sink: &str) -> Result<Vec<(PoolId, Cursor)>> {
+    /// The sink's cursor in each pool that has one.
+    pub async fn cursors(&self, sink: &str) -> Result<Cursors> {
         let all = Query::new(&CURSORS).is("sink", sink).test("pool", Test::Gt, Some(NO_POOL));
-        Ok(record::readable(&self.upkeep.run_one(all.first(ALL, &["pool"])).await?))
+        Ok(read_each(&self.upkeep.run_one(all.first(ALL, &["pool"])).await?))
     }
 
     /// In one transaction, replaces each pool's cursor with what `change` makes of it at the
-    /// database's time. Gives the cursors as it left them.
+    /// database's time. Gives the cursors as it left them. It passes over a cursor that is damaged,
+    /// and does not wait for one that is locked.
     pub async fn change_cursors(
         &self,
         sink: &str,
         pools: &[PoolId],
         mut change: impl FnMut(&PoolId, Cursor, Time) -> Cursor,
-    ) -> Result<Vec<(PoolId, Cursor)>> {
-        let mut keys: Vec<Row> = pools.iter().map(|pool| row![pool, sink]).collect();
-        keys.sort();
+    ) -> Result<Cursors> {
+        let keys = pools.iter().map(|pool| row![pool, sink]).collect();
         let mut lease = self.upkeep.lease().await?;
-        let lock = Op::Lock { table: &CURSORS, keys, wait: true };
+        let lock = Op::Lock { table: &CURSORS, keys, wait: false };
         let answers = lease.run(vec![Op::Begin, lock, Op::Now]).await?;
-        let stored: BTreeMap<PoolId, Cursor> = record::all(&answers[1])?.into_iter().collect();
+        let mut stored = BTreeMap::from_iter(read_each(&answers[1]));
         let now = record::now(&answers[2])?;
 
+        // A row that the lock left out is either locked or missing.
+        let left_out = pools.iter().filter(|pool| !stored.contains_key(pool));
+        let get = Op::Get { index: &CURSOR, keys: left_out.map(|pool| row![pool, sink]).collect() };
+        if get.has_work() {
+            let locked = read_each(&lease.run(vec![get]).await?[0]);
+            stored.extend(locked.into_iter().map(|(pool, _)| (pool, Err(CursorFault::Locked))));
+        }
+
         let (mut left, mut added, mut changed) = (Vec::new(), Vec::new(), Vec::new());
-        for pool in pools {
-            let before = stored.get(pool).copied();
-            let after = change(pool, before.unwrap_or_default(), now);
-            match before {
-                // A missing row can't be locked, so the primary key decides between two nodes.
-                None => added.push(after.row(pool, sink)),
-                Some(before) if before != after => changed.push(after.row(pool, sink)),
-                Some(_) => {}
-            }
+        // In one order on every node, so that two nodes' inserts cannot deadlock.
+        for pool in BTreeSet::from_iter(pools) {
+            let after = stored.remove(pool).transpose().map(|before| {
+                let after = change(pool, before.unwrap_or_default(), now);
+                match before {
+                    // A missing row can't be locked, so the primary key decides between two nodes.
+                    None => added.push(after.row(pool, sink)),
+                    Some(before) if before != after => changed.push(after.row(pool, sink)),
+                    Some(_) => {}
+                }
+                after
+            });
             left.push((pool.clone(), after));
         }
         let writes = [
@@ -98,5 +144,19 @@ impl Ledger {
     pub async fn put_cursor(&self, sink: &str, pool: &PoolId, at: Position) -> Result<()> {
         let rows = vec![Cursor::unleased(at).row(pool, sink)];
         self.readers.write([Op::Put { table: &CURSORS, rows }]).await
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn another_owners_lease_binds_only_while_it_could_be_honest() {
+        let cursor = Cursor::leased(Position::default(), 7, Time(3_600_000));
+        let is_free = |now| cursor.is_free_for(8, Time(now));
+        assert_eq!([3_596_000, 3_600_000, 3_603_999].map(is_free), [false; 3]);
+        assert_eq!([0, 3_595_999, 3_604_000, i64::MIN, i64::MAX].map(is_free), [true; 5]);
+        assert!(cursor.is_free_for(7, Time(3_600_000)));
     }
 }

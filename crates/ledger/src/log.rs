@@ -78,6 +78,19 @@ impl Ledger {
         Ok(commits)
     }
 
+    /// The positions before and after the commit that holds an event, without reading its events.
+    pub async fn commit_span(
+        &self,
+        pool: &PoolId,
+        seq: u64,
+    ) -> Result<Option<(Position, Position)>> {
+        let begun = Query::in_pool(&EVENTS, pool).test("first_seq", Test::Le, Some(seq));
+        let rows = self.readers.run_one(begun.through("mark").last(1, &["first_seq"])).await?;
+        let Some(row) = rows.first().map(|row| EVENTS.cells(row)) else { return Ok(None) };
+        let to = Position { seq: row.get("last_seq").count()?, mark: row.get("mark").int()? };
+        Ok((seq <= to.seq).then_some((record::commit_start(row)?, to)))
+    }
+
     /// The positions before the oldest event that is kept, and at the newest. `None` for no pool.
     pub async fn log_span(&self, pool: &PoolId) -> Result<Option<(Position, Position)>> {
         let ops = vec![Op::BeginSnapshot, head(pool), first_after(pool, 0), Op::Commit];

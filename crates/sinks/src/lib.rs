@@ -2,32 +2,40 @@
 //! routes and messages, not this interface.
 //!
 //! ```text
-//! keeper (one for each sink)   leases cursors, and saves how far their lanes have got
-//!   └ lane (one for each leased pool)   reads the log, sends, retries, dead-letters
+//! leases (a task for each sink)   leases cursors, and saves how far each pool has got
+//!   └ delivery (a task for each leased pool)   sends, retries and gives up
+//!       ├ reader      turns the log into messages, within the sink's memory
 //!       └ transport   returns only on the receiver's acknowledgement
 //! ```
 //!
-//! Leases save work, and order does not rest on them: every lane starts from an acknowledged
+//! Leases save work, and order does not rest on them: every delivery task starts from an acknowledged
 //! position and sends in order, so two at once can repeat events but never send one early.
 
 mod config;
-mod keeper;
-mod lane;
+mod dead_letter;
+mod delivery;
+mod failure;
+mod faults;
+mod leases;
+mod memory;
 mod message;
 mod metrics;
+mod positions;
+mod progress;
+mod reader;
 mod sink;
 mod transport;
+mod turns;
 
 use std::sync::Arc;
 use std::time::Duration;
 
-pub use config::{Config, Entry, Kind};
-use foldhash::HashMap;
-use grabd_core::{PoolId, Position, Refusal, Thing, limits};
+pub use config::Config;
+use grabd_core::PoolId;
 use grabd_engine::{DeadLetter, Engine, EventView, Letter};
+pub use positions::{PoolStatus, Status};
 use prometheus_client::registry::Registry;
-use tokio::sync::Semaphore;
-use tokio_util::sync::CancellationToken;
+pub use sink::is_in_broker_client;
 use tokio_util::task::TaskTracker;
 
 use self::message::Message;
@@ -50,98 +58,47 @@ pub enum Error {
     Engine(#[from] grabd_engine::Error),
 }
 
-pub struct Status {
-    pub name: String,
-    pub kind: Kind,
-    /// Why a delivery by this node is failing.
-    pub error: Option<String>,
-    /// Furthest behind first.
-    pub pools: Vec<Place>,
-}
-
-/// Where a sink is in one pool.
-pub struct Place {
-    pub pool: PoolId,
-    pub seq: u64,
-    pub lag: u64,
-}
-
+/// All of a node's sinks, running.
 pub struct Sinks {
     shared: Arc<Shared>,
     sinks: Vec<Arc<Sink>>,
-    keepers: TaskTracker,
+    tasks: TaskTracker,
 }
 
 impl Sinks {
-    /// Receivers may be down.
+    /// Starts delivering. It connects to nothing yet, so receivers may be down.
     pub fn start(config: Config, engine: &Engine, render: Render, registry: &mut Registry) -> Self {
         let metrics = Metrics::register(registry);
-        let shared = Arc::new(Shared {
-            engine: engine.clone(),
-            render,
-            reading: Semaphore::new(2),
-            writing: Semaphore::new(1),
-            stop: CancellationToken::new(),
-        });
-        let sink = |plan| Arc::new(Sink::new(plan, shared.clone(), &metrics));
-        let sinks: Vec<_> = config.plans.into_iter().map(sink).collect();
-        let keepers = TaskTracker::new();
+        let shared = Arc::new(Shared::new(engine.clone(), render));
+        let sink = |config| Arc::new(Sink::new(config, shared.clone(), &metrics));
+        let sinks: Vec<_> = config.sinks.into_iter().map(sink).collect();
+        let tasks = TaskTracker::new();
         for sink in &sinks {
-            keepers.spawn(keeper::run(sink.clone()));
+            tasks.spawn(leases::run(sink.clone()));
         }
-        keepers.close();
-        Self { shared, sinks, keepers }
+        tasks.close();
+        Self { shared, sinks, tasks }
     }
 
     /// Finishes the deliveries under way, saves the cursors and gives up their leases.
     pub async fn stop(&self) {
         self.shared.stop.cancel();
-        let _ = tokio::time::timeout(STOPPING, self.keepers.wait()).await;
+        let _ = tokio::time::timeout(STOPPING, self.tasks.wait()).await;
     }
 
-    /// As the ledger has it, in the order of the config file.
+    /// Each sink's positions and faults, in the order of the config file.
     pub async fn statuses(&self) -> Result<Vec<Status>, grabd_engine::Error> {
-        let engine = &self.shared.engine;
-        let heads = engine.heads().await?;
+        let heads = self.shared.engine.heads().await?;
         let mut statuses = Vec::new();
         for sink in &self.sinks {
-            let plan = &sink.plan;
-            let cursors: HashMap<_, _> = engine.cursors(&plan.name).await?.into_iter().collect();
-            let place = |(pool, head): &(PoolId, Position)| {
-                let seq = cursors.get(pool).map_or(0, |cursor| cursor.at.seq);
-                Place { pool: pool.clone(), seq, lag: head.seq.saturating_sub(seq) }
-            };
-            let mut pools: Vec<_> =
-                heads.iter().filter(|(pool, _)| plan.takes_pool(pool)).map(place).collect();
-            pools.sort_by_key(|place| std::cmp::Reverse(place.lag));
-            let (name, kind) = (plan.name.clone(), plan.kind);
-            statuses.push(Status { name, kind, error: sink.trouble(), pools });
+            statuses.push(positions::status(sink, &heads).await?);
         }
         Ok(statuses)
     }
 
     /// Makes `seq + 1` the next event that the sink delivers in this pool.
-    pub async fn rewind(&self, sink: &str, pool: &PoolId, seq: u64) -> Result<Place, Error> {
-        let sink = self.find(sink)?;
-        let moved = async {
-            if !sink.plan.takes_pool(pool) {
-                return Err(grabd_core::Invalid::new("pool", "is not one of this sink's").into());
-            }
-            let engine = &self.shared.engine;
-            let (start, head) =
-                engine.log_span(pool).await?.ok_or(Refusal::NotFound(Thing::Pool))?;
-            limits::within("seq", seq, 0..=head.seq)?;
-            let at = if seq == start.seq {
-                start
-            } else {
-                let commits = engine.commits(pool, seq.saturating_sub(1), 1).await?;
-                let holder = commits.first().filter(|commit| commit.from.seq < seq);
-                Position { seq, mark: holder.ok_or(grabd_engine::Error::CursorExpired)?.to.mark }
-            };
-            engine.put_cursor(&sink.plan.name, pool, at).await?;
-            Ok(Place { pool: pool.clone(), seq, lag: head.seq - seq })
-        };
-        moved.await.map_err(Error::Engine)
+    pub async fn rewind(&self, sink: &str, pool: &PoolId, seq: u64) -> Result<PoolStatus, Error> {
+        Ok(positions::rewind(self.find(sink)?, pool, seq).await?)
     }
 
     /// Sends a dead-lettered event once more. The caller discards the letter if that succeeds.
@@ -155,6 +112,6 @@ impl Sinks {
     }
 
     fn find(&self, name: &str) -> Result<&Sink, Error> {
-        Ok(self.sinks.iter().find(|sink| sink.plan.name == name).ok_or(Error::NoSuchSink)?)
+        Ok(self.sinks.iter().find(|sink| sink.config.name == name).ok_or(Error::NoSuchSink)?)
     }
 }

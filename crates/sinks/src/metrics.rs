@@ -15,7 +15,7 @@ pub(crate) struct Metrics {
     dead_letters: BySink<Counter>,
 }
 
-/// One sink's.
+/// One sink's series of each metric.
 pub(crate) struct Meters {
     pub lag: Gauge,
     pub delivered: Counter,

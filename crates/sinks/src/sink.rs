@@ -1,79 +1,89 @@
-//! What one sink's keeper and lanes share.
+//! One running sink: what its tasks share, and the one way to its transport.
 
-use std::collections::BTreeMap;
+use std::panic::{AssertUnwindSafe, Location};
+use std::path::Path;
 use std::sync::Arc;
 
-use grabd_core::PoolId;
+use futures_util::FutureExt;
 use grabd_engine::Engine;
-use parking_lot::Mutex;
 use tokio::sync::Semaphore;
 use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 
 use crate::Render;
-use crate::config::Plan;
+use crate::config::SinkConfig;
+use crate::failure::Failure;
+use crate::faults::Faults;
+use crate::memory::Budget;
 use crate::message::Message;
 use crate::metrics::{Meters, Metrics};
-use crate::transport::Failure;
+use crate::turns::Turns;
 
-/// Pools that one sink delivers at once. It bounds the messages in memory too.
-const BUSY_LANES: usize = 16;
-
-/// What all of a node's sinks share.
+/// What all of a node's sinks share. The turns at the database leave most of it to grabs when sinks
+/// are catching up. None is held while a receiver is waited for.
 pub(crate) struct Shared {
     pub engine: Engine,
     pub render: Render,
-    /// Turns at the database, so that sinks which are catching up leave it to grabs. Neither is
-    /// held while a receiver is waited for.
-    pub reading: Semaphore,
-    pub writing: Semaphore,
+    /// Turns at reading the log.
+    pub reading: Turns,
+    /// The turn at reading and writing cursors.
+    pub leasing: Semaphore,
+    /// The turn at writing a dead letter. It is apart, so that many letters delay no lease.
+    pub giving_up: Semaphore,
     pub stop: CancellationToken,
 }
 
+impl Shared {
+    pub fn new(engine: Engine, render: Render) -> Self {
+        let (leasing, giving_up) = (Semaphore::new(1), Semaphore::new(1));
+        let stop = CancellationToken::new();
+        Self { engine, render, reading: Turns::new(3), leasing, giving_up, stop }
+    }
+}
+
 pub(crate) struct Sink {
-    pub plan: Plan,
+    pub config: SinkConfig,
     pub shared: Arc<Shared>,
     pub meters: Meters,
-    pub turns: Semaphore,
-    /// Why each failing lane last failed.
-    troubles: Mutex<BTreeMap<PoolId, String>>,
+    /// Turns at the receiver. Only a pool that has one holds any messages.
+    pub sending: Turns,
+    pub budget: Budget,
+    pub faults: Faults,
 }
 
 impl Sink {
-    pub fn new(plan: Plan, shared: Arc<Shared>, metrics: &Metrics) -> Self {
-        let (meters, turns) = (metrics.of(&plan.name), Semaphore::new(BUSY_LANES));
-        Self { plan, shared, meters, turns, troubles: Mutex::default() }
+    pub fn new(config: SinkConfig, shared: Arc<Shared>, metrics: &Metrics) -> Self {
+        Self {
+            meters: metrics.of(&config.name),
+            sending: Turns::new(config.transport.pools_at_once()),
+            budget: Budget::new(),
+            faults: Faults::new(&config.name),
+            config,
+            shared,
+        }
     }
 
+    /// Makes one delivery, within the sink's time limit, and counts it.
     pub async fn send(&self, messages: &[Message]) -> Result<(), Failure> {
-        let time_limit = self.plan.timeout;
-        let sent = timeout(time_limit, self.plan.transport.send(messages))
-            .await
-            .unwrap_or_else(|_| Err(Failure::down(format!("no answer within {time_limit:?}"))));
+        let time_limit = self.config.timeout;
+        let sending = AssertUnwindSafe(self.config.transport.send(messages)).catch_unwind();
+        let sent = match timeout(time_limit, sending).await {
+            Ok(Ok(sent)) => sent,
+            Ok(Err(_panic)) => Err(Failure::down("the broker's answer could not be understood")),
+            Err(_) => Err(Failure::down(format!("no answer within {time_limit:?}"))),
+        };
         match sent {
             Ok(()) => self.meters.delivered.inc_by(messages.len() as u64),
             Err(_) => self.meters.failures.inc(),
         };
         sent
     }
+}
 
-    pub fn trouble(&self) -> Option<String> {
-        self.troubles.lock().values().next().cloned()
-    }
-
-    /// An outage is logged once, however many pools and retries meet it.
-    pub fn note_trouble(&self, pool: &PoolId, why: &str) {
-        let mut troubles = self.troubles.lock();
-        if !troubles.values().any(|known| known == why) {
-            let (sink, pool) = (&self.plan.name, pool.as_str());
-            tracing::warn!(sink, pool, error = why, "a sink cannot deliver, and will try again");
-        }
-        troubles.insert(pool.clone(), why.into());
-    }
-
-    /// Says whether that was the last.
-    pub fn clear_trouble(&self, pool: &PoolId) -> bool {
-        let mut troubles = self.troubles.lock();
-        troubles.remove(pool).is_some() && troubles.is_empty()
-    }
+/// Whether a panic is in a broker's client library. Those panic on answers that they do not expect,
+/// and when a connection ends at a bad moment. It costs one delivery and its connection, so it is no
+/// reason to stop the process.
+pub fn is_in_broker_client(panic: &Location) -> bool {
+    let mut folders = Path::new(panic.file()).iter().filter_map(|folder| folder.to_str());
+    folders.any(|folder| matches!(folder.split('-').next(), Some("amqprs" | "rskafka")))
 }

@@ -1,14 +1,16 @@
 //! What the brokers' transports have in common: addresses, credentials and keys.
 
+use std::collections::BTreeMap;
+use std::num::NonZeroUsize;
+
 use serde::Deserialize;
 
-use crate::config::Entry;
 use crate::message::Message;
 
 /// What is kept in order by being sent to one partition or queue.
 #[derive(Clone, Copy, Default, Deserialize)]
 #[serde(rename_all = "lowercase")]
-pub(crate) enum Key {
+pub(super) enum Key {
     #[default]
     Order,
     Pool,
@@ -22,12 +24,16 @@ impl Key {
         }
     }
 
-    /// Each partition's messages, still in order.
-    pub(super) fn spread(self, messages: &[Message], partitions: usize) -> Vec<Vec<&Message>> {
-        let mut spread = vec![Vec::new(); partitions];
+    /// The messages of each partition that gets any, still in order.
+    pub(super) fn spread(
+        self,
+        messages: &[Message],
+        partitions: NonZeroUsize,
+    ) -> BTreeMap<usize, Vec<&Message>> {
+        let mut spread = BTreeMap::<_, Vec<_>>::new();
         for message in messages {
             let hash = murmur2(self.of(message).as_bytes()) & 0x7fff_ffff;
-            spread[hash as usize % partitions].push(message);
+            spread.entry(hash as usize % partitions).or_default().push(message);
         }
         spread
     }
@@ -68,9 +74,9 @@ pub(super) fn requests<'a>(messages: &'a [&'a Message]) -> Vec<&'a [&'a Message]
 }
 
 /// The `host:port` pairs of `url`. The scheme may be left out, as each broker's own clients do.
-pub(super) fn servers(entry: &Entry, default_port: u16) -> Result<Vec<String>, String> {
-    let scheme = format!("{}://", entry.kind.as_str());
-    let list = entry.url.trim().trim_start_matches(&scheme).trim_end_matches('/');
+pub(super) fn servers(url: &str, scheme: &str, default_port: u16) -> Result<Vec<String>, String> {
+    let scheme = format!("{scheme}://");
+    let list = url.trim().trim_start_matches(&scheme).trim_end_matches('/');
     let server = |text: &str| {
         let url = url::Url::parse(&format!("tcp://{text}")).ok()?;
         let is_bare = !text.contains(['/', '@', '?', '#']);
@@ -85,17 +91,20 @@ pub(super) fn servers(entry: &Entry, default_port: u16) -> Result<Vec<String>, S
     })
 }
 
-pub(super) fn credentials(entry: &mut Entry) -> Result<Option<(String, String)>, String> {
-    match (entry.username.take(), entry.password.take()) {
+/// A user and its password, if both are given.
+pub(super) fn credentials(
+    username: Option<String>,
+    password: Option<String>,
+) -> Result<Option<(String, String)>, String> {
+    match (username, password) {
         (Some(username), Some(password)) => Ok(Some((username, password))),
         (None, None) => Ok(None),
         _ => Err("`username` and `password` go together".into()),
     }
 }
 
-/// Beside ASCII letters and digits, it may have the `others`.
-pub(super) fn topic(entry: &mut Entry, others: &str, most_bytes: usize) -> Result<String, String> {
-    let topic = entry.topic.take().ok_or("`topic` is missing")?;
+/// Checks a topic's name. Beside ASCII letters and digits, it may have the `others`.
+pub(super) fn topic(topic: String, others: &str, most_bytes: usize) -> Result<String, String> {
     let fits = |c: char| c.is_ascii_alphanumeric() || others.contains(c);
     if topic.is_empty() || topic.len() > most_bytes || !topic.chars().all(fits) {
         return Err(format!(
@@ -111,10 +120,7 @@ mod tests {
 
     #[test]
     fn servers_are_read_as_each_brokers_users_write_them() {
-        let read = |url: &str| {
-            let entry = serde_json::json!({"name": "a", "type": "kafka", "url": url});
-            servers(&serde_json::from_value(entry).unwrap(), 9092).ok().map(|all| all.join(" "))
-        };
+        let read = |url: &str| servers(url, "kafka", 9092).ok().map(|all| all.join(" "));
         for good in ["kafka://a:9092,b:1/", "a, b:1", "a:9092;b:1;"] {
             assert_eq!(read(good).unwrap(), "a:9092 b:1");
         }

@@ -1,4 +1,4 @@
-//! The ways out. Each sends once and reports what became of it: retrying is the lane's job.
+//! The kinds of receiver. A transport sends once and reports what became of it, and its caller retries.
 
 mod broker;
 mod kafka;
@@ -7,72 +7,48 @@ mod rocketmq;
 mod tls;
 mod webhook;
 
-use std::error::Error;
-use std::time::Duration;
-
 use async_trait::async_trait;
-pub(crate) use broker::Key;
-pub(crate) use kafka::Sasl;
+use serde::Deserialize;
 
-use crate::config::{Entry, Kind};
+use crate::failure::Failure;
 use crate::message::Message;
 
-/// A receiver's own words go into logs and dead letters, so they need a bound.
-const REASON_BYTES: usize = 400;
+/// A sink's `type`, with the keys that belong to it.
+#[derive(Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum Settings {
+    Webhook(webhook::Settings),
+    Rabbitmq(rabbitmq::Settings),
+    Kafka(kafka::Settings),
+    Rocketmq(rocketmq::Settings),
+}
+
+impl Settings {
+    /// Checks the settings and makes their transport, which connects at its first delivery.
+    pub fn open(self) -> Result<Box<dyn Transport>, String> {
+        Ok(match self {
+            Self::Webhook(settings) => Box::new(webhook::Webhook::new(settings)?),
+            Self::Rabbitmq(settings) => Box::new(rabbitmq::RabbitMq::new(settings)?),
+            Self::Kafka(settings) => Box::new(kafka::Kafka::new(settings)?),
+            Self::Rocketmq(settings) => Box::new(rocketmq::RocketMq::new(settings)?),
+        })
+    }
+}
 
 #[async_trait]
 pub(crate) trait Transport: Send + Sync {
-    /// Succeeds only if the receiver has acknowledged every message. They are of one pool, and in
-    /// order. The future is dropped if it takes too long.
+    /// Sends messages of one pool, in order, and succeeds only if the receiver has acknowledged them
+    /// all. The future is dropped if it takes too long. While it waits for the receiver, it must
+    /// hold nothing that another pool's delivery needs.
     async fn send(&self, messages: &[Message]) -> Result<(), Failure>;
 
-    /// If not, the cursor moves after each message.
+    /// Whether one delivery may have many messages. If not, the cursor moves after each message.
     fn takes_batches(&self) -> bool {
         true
     }
-}
 
-/// Takes its keys from the entry and checks them. It does not connect.
-pub(crate) fn open(entry: &mut Entry) -> Result<Box<dyn Transport>, String> {
-    Ok(match entry.kind {
-        Kind::Webhook => Box::new(webhook::Webhook::new(entry)?),
-        Kind::Rabbitmq => Box::new(rabbitmq::RabbitMq::new(entry)?),
-        Kind::Kafka => Box::new(kafka::Kafka::new(entry)?),
-        Kind::Rocketmq => Box::new(rocketmq::RocketMq::new(entry)?),
-    })
-}
-
-#[derive(Debug)]
-pub(crate) struct Failure {
-    pub why: String,
-    /// The receiver works, and will not have this event. Anything unrecognised is not this,
-    /// because to take an outage for a refusal would turn good events into dead letters.
-    pub is_refusal: bool,
-    pub retry_after: Duration,
-}
-
-impl Failure {
-    pub fn down(why: impl Into<String>) -> Self {
-        let mut why = why.into();
-        why.truncate(why.floor_char_boundary(REASON_BYTES));
-        Self { why, is_refusal: false, retry_after: Duration::ZERO }
-    }
-
-    pub fn refused(why: impl Into<String>) -> Self {
-        Self { is_refusal: true, ..Self::down(why) }
-    }
-
-    /// The root cause is the part that helps, and holds no URL.
-    pub fn caused_by(what: &str, mut error: &dyn Error) -> Self {
-        while let Some(cause) = error.source() {
-            error = cause;
-        }
-        Self::down(format!("{what}: {error}"))
-    }
-}
-
-impl From<grabd_engine::Error> for Failure {
-    fn from(error: grabd_engine::Error) -> Self {
-        Self::down(error.to_string())
+    /// How many pools may have a delivery open at once. Each may need a connection of its own.
+    fn pools_at_once(&self) -> usize {
+        64
     }
 }

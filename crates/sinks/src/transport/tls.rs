@@ -1,29 +1,31 @@
 //! Whom a sink trusts: the authorities in its `ca_file`, or else the system's.
 
+use std::path::Path;
 use std::sync::Arc;
 
 use rustls::pki_types::CertificateDer;
 use rustls::pki_types::pem::PemObject;
 use rustls::{ClientConfig, RootCertStore};
 
-use crate::config::Entry;
-
-/// For a broker whose `url` does not say.
-pub(super) fn if_asked(entry: &mut Entry) -> Result<Option<Arc<ClientConfig>>, String> {
-    let wanted = entry.tls.take().unwrap_or(false);
-    config(entry, wanted).map(|config| wanted.then(|| config.into()))
+/// The TLS settings of a broker that has a `tls` key, or `None` if that is false.
+pub(super) fn if_wanted(
+    ca_file: Option<&Path>,
+    wanted: bool,
+) -> Result<Option<Arc<ClientConfig>>, String> {
+    config(ca_file, wanted).map(|config| wanted.then(|| config.into()))
 }
 
-pub(super) fn config(entry: &Entry, wanted: bool) -> Result<ClientConfig, String> {
+/// A client's TLS settings. They trust nobody if TLS is not `wanted`.
+pub(super) fn config(ca_file: Option<&Path>, wanted: bool) -> Result<ClientConfig, String> {
     let mut roots = RootCertStore::empty();
-    match (&entry.ca_file, wanted) {
+    match (ca_file, wanted) {
         (Some(_), false) => return Err("`ca_file` is given, but TLS is not asked for".into()),
         (Some(path), true) => {
             let certificates = CertificateDer::pem_file_iter(path)
                 .and_then(Iterator::collect::<Result<Vec<_>, _>>)
-                .map_err(|why| format!("cannot read `ca_file` {}: {why}", path.display()))?;
+                .map_err(|why| format!("cannot read `ca_file` {path:?}: {why}"))?;
             if roots.add_parsable_certificates(certificates).0 == 0 {
-                return Err(format!("`ca_file` {} holds no PEM certificate", path.display()));
+                return Err(format!("`ca_file` {path:?} holds no PEM certificate"));
             }
         }
         (None, true) => {

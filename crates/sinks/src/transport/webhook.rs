@@ -1,5 +1,6 @@
 //! Standard Webhooks: one signed POST for each event.
 
+use std::path::PathBuf;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use async_trait::async_trait;
@@ -8,17 +9,34 @@ use base64::engine::general_purpose::{STANDARD, STANDARD_NO_PAD};
 use reqwest::header::{CONTENT_TYPE, RETRY_AFTER};
 use reqwest::{Client, Response, StatusCode, redirect};
 use ring::hmac;
+use serde::Deserialize;
 use url::Url;
 
-use super::{Failure, Transport, tls};
-use crate::config::{Entry, Secrets};
+use super::{Transport, tls};
+use crate::failure::Failure;
 use crate::message::Message;
 
 const LEAST_SECRET_BYTES: usize = 16;
-/// Of a reply that is longer, the rest is left unread and the connection closed.
+/// How much of a reply is read. If there is more, the connection is closed.
 const REPLY_BYTES: usize = 16 * 1024;
-/// Under the five seconds after which Node.js closes a connection, maybe beneath a request.
+/// How long an unused connection is kept. Node.js closes one after five seconds, maybe beneath a request.
 const IDLE: Duration = Duration::from_secs(4);
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Settings {
+    url: String,
+    ca_file: Option<PathBuf>,
+    /// Required. It is checked by hand, so that the message can say how to make one.
+    secret: Option<Secrets>,
+}
+
+#[derive(Deserialize)]
+#[serde(untagged, expecting = "must be text, or a list of texts")]
+enum Secrets {
+    One(String),
+    Several(Vec<String>),
+}
 
 pub(super) struct Webhook {
     client: Client,
@@ -27,18 +45,21 @@ pub(super) struct Webhook {
 }
 
 impl Webhook {
-    pub fn new(entry: &mut Entry) -> Result<Self, String> {
+    pub fn new(settings: Settings) -> Result<Self, String> {
         let url =
-            Url::parse(&entry.url).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
+            Url::parse(&settings.url).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
         let url = url.ok_or("`url` must be like http://host:port/path or https://host/path")?;
-        let secrets = match entry.secret.take() {
+        let secrets = match settings.secret {
             Some(Secrets::One(secret)) => secret.split(',').map(String::from).collect(),
             Some(Secrets::Several(secrets)) if !secrets.is_empty() => secrets,
             _ => return Err(format!("`secret` is missing: {HOW}")),
         };
         let keys = secrets.iter().map(|secret| key(secret)).collect::<Result<_, _>>()?;
         let client = Client::builder()
-            .tls_backend_preconfigured(tls::config(entry, url.scheme() == "https")?)
+            .tls_backend_preconfigured(tls::config(
+                settings.ca_file.as_deref(),
+                url.scheme() == "https",
+            )?)
             .redirect(redirect::Policy::none())
             .no_proxy()
             .pool_idle_timeout(IDLE)
@@ -84,6 +105,10 @@ impl Transport for Webhook {
     fn takes_batches(&self) -> bool {
         false
     }
+
+    fn pools_at_once(&self) -> usize {
+        256
+    }
 }
 
 const HOW: &str = "make one with `echo whsec_$(openssl rand -base64 32)`";
@@ -122,12 +147,14 @@ fn judge(response: &Response) -> Result<(), Failure> {
     Err(Failure { retry_after: Duration::from_secs(seconds.unwrap_or(0)), ..failure })
 }
 
-/// The others speak of the endpoint, its credentials or its load: every event would get the same.
+/// Whether a status refuses this one event. The others speak of the endpoint, its credentials or its load:
+/// every event would get the same.
 fn is_about_event(status: StatusCode) -> bool {
     matches!(status.as_u16(), 400 | 409 | 413 | 422 | 500)
 }
 
-/// Lets the connection be used again. A slow body must not undo an acknowledgement.
+/// Reads the reply's body, so that the connection can be used again. It gives up soon, because a
+/// slow body must not undo an acknowledgement.
 async fn drain(mut response: Response) {
     let read = async {
         let mut length = 0;

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use axum::extract::{FromRequestParts, State};
 use axum::http::request::Parts;
 use grabd_core::PoolId;
-use grabd_sinks::{Error, Place, Status};
+use grabd_sinks::{Error, PoolStatus, Status};
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 
@@ -41,15 +41,18 @@ pub struct SinkPosition<'a> {
     seq: u64,
     /// Events after that.
     lag: u64,
+    /// Why this pool's deliveries are failing. Only the node that makes them knows.
+    #[serde(skip_serializing_if = "none")]
+    error: Option<&'a str>,
 }
 
 impl<'a> Sink<'a> {
     fn new(status: &'a Status, only: Option<&PoolId>) -> Self {
-        let shown = status.pools.iter().filter(|place| only.is_none_or(|pool| place.pool == *pool));
+        let shown = status.pools.iter().filter(|it| only.is_none_or(|pool| it.pool == *pool));
         Self {
             name: &status.name,
-            kind: status.kind.as_str(),
-            lag: status.pools.iter().map(|place| place.lag).sum(),
+            kind: &status.kind,
+            lag: status.lag,
             error: status.error.as_deref(),
             pools: shown.take(LARGEST_PAGE as usize).map(SinkPosition::new).collect(),
         }
@@ -57,8 +60,9 @@ impl<'a> Sink<'a> {
 }
 
 impl<'a> SinkPosition<'a> {
-    fn new(place: &'a Place) -> Self {
-        Self { pool: place.pool.as_str(), seq: place.seq, lag: place.lag }
+    fn new(status: &'a PoolStatus) -> Self {
+        let PoolStatus { pool, seq, lag, error } = status;
+        Self { pool: pool.as_str(), seq: *seq, lag: *lag, error: error.as_deref() }
     }
 }
 
@@ -141,7 +145,7 @@ pub async fn rewind_sink(
     Json(input): Json<RewindInput>,
 ) -> Reply {
     match app.sinks.rewind(&sink, &input.pool, input.seq.get()).await {
-        Ok(place) => reply::ok(&SinkPosition::new(&place)),
+        Ok(status) => reply::ok(&SinkPosition::new(&status)),
         Err(Error::Engine(error)) => Err(error.into()),
         Err(_) => Err(Problem::not_found("sink")),
     }

@@ -1,15 +1,10 @@
 //! Cursors: through crashes, between nodes, rewound, and under retention.
 
-use grabd_lab::{Launch, Node, Reply, Setup, eventually, json};
+use grabd_lab::{Launch, Node, Setup, eventually, json};
 
 use super::receiver::Receiver;
-use super::{caught_up, failing, first_deliveries, publish, seqs, status};
+use super::{caught_up, failing, first_deliveries, publish, rewind, seqs, status};
 use crate::GRABD;
-
-async fn rewind(node: &Node, sink: &str, pool: &str, seq: u64) -> Reply {
-    let body = json!({"pool": pool, "seq": seq.to_string()});
-    node.platform().post(&format!("/v1/sinks/{sink}/rewind"), body).await
-}
 
 async fn saved_at(node: &Node, seq: u64) {
     let at = async || status(node, "backend").await["pools"][0]["seq"] == seq;

@@ -2,13 +2,17 @@
 
 mod brokers;
 mod cursors;
+mod damage;
+mod fake_broker;
+mod isolation;
+mod odd_answers;
 pub mod receiver;
 mod settings;
 mod webhook;
 
 use std::collections::HashSet;
 
-use grabd_lab::{Node, Pool, Value, eventually, json};
+use grabd_lab::{Node, Pool, Reply, Value, eventually, json};
 
 /// One sink's item of `/v1/sinks`.
 async fn status(node: &Node, sink: &str) -> Value {
@@ -18,6 +22,23 @@ async fn status(node: &Node, sink: &str) -> Value {
 
 async fn caught_up(node: &Node, sink: &str) {
     eventually("the sink has caught up", async || status(node, sink).await["lag"] == 0).await;
+}
+
+/// One pool's item in a sink's `pools`.
+async fn pool_status(node: &Node, sink: &str, pool: &str) -> Value {
+    let status = status(node, sink).await;
+    let pools = status["pools"].as_array().unwrap();
+    pools.iter().find(|item| item["pool"] == pool).expect("a pool of that name").clone()
+}
+
+async fn pool_caught_up(node: &Node, sink: &str, pool: &str) {
+    let is_done = async || pool_status(node, sink, pool).await["lag"] == 0;
+    eventually(&format!("the sink has caught up in {pool}"), is_done).await;
+}
+
+async fn rewind(node: &Node, sink: &str, pool: &str, seq: u64) -> Reply {
+    let body = json!({"pool": pool, "seq": seq.to_string()});
+    node.platform().post(&format!("/v1/sinks/{sink}/rewind"), body).await
 }
 
 /// Waits until the sink fails with these words.

@@ -2,7 +2,7 @@
 
 use std::net::SocketAddr;
 use std::sync::Arc;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use axum::http::{HeaderMap, StatusCode, Uri};
 use grabd_lab::{Value, eventually};
@@ -22,12 +22,17 @@ pub struct Call {
     pub at: Instant,
 }
 
+/// How long an answer to a pool named `stuck…` takes: longer than a pool's turn.
+const SLOWLY: Duration = Duration::from_millis(1100);
+
 /// A status, or `None` to leave the caller waiting for good.
 type Answer = Box<dyn FnMut(&Value) -> Option<u16> + Send>;
 
 pub struct Receiver {
     pub address: SocketAddr,
     state: Arc<Mutex<(Answer, Vec<Call>)>>,
+    /// The `Retry-After` of a 429.
+    retry_after: Arc<Mutex<&'static str>>,
     _server: AbortOnDropHandle<()>,
 }
 
@@ -39,9 +44,11 @@ impl Receiver {
     pub async fn start_on(address: SocketAddr) -> Self {
         let answer: Answer = Box::new(|_| Some(204));
         let state = Arc::new(Mutex::new((answer, Vec::new())));
-        let shared = state.clone();
+        let retry_after = Arc::new(Mutex::new("2"));
+        let (shared, wait) = (state.clone(), retry_after.clone());
         let handle = async move |uri: Uri, headers: HeaderMap, text: String| {
             let (event, at) = (serde_json::from_str(&text).unwrap_or_default(), Instant::now());
+            let is_slow = text.contains(r#""pool":"stuck"#);
             let status = {
                 let (answer, calls) = &mut *shared.lock();
                 let status = answer(&event);
@@ -49,14 +56,18 @@ impl Receiver {
                 status
             };
             let Some(status) = status else { return std::future::pending().await };
-            let header = if status == 429 { ("retry-after", "2") } else { ("location", "/moved") };
+            if is_slow {
+                tokio::time::sleep(SLOWLY).await;
+            }
+            let header =
+                if status == 429 { ("retry-after", *wait.lock()) } else { ("location", "/moved") };
             (StatusCode::from_u16(status).unwrap(), [header])
         };
         let listener = TcpListener::bind(address).await.unwrap();
         let address = listener.local_addr().unwrap();
         let server = axum::serve(listener, axum::Router::new().fallback(handle));
         let server = tokio::spawn(async { server.await.unwrap() });
-        Self { address, state, _server: AbortOnDropHandle::new(server) }
+        Self { address, state, retry_after, _server: AbortOnDropHandle::new(server) }
     }
 
     /// The config of a sink that calls it.
@@ -66,6 +77,10 @@ impl Receiver {
 
     pub fn answer(&self, answer: impl FnMut(&Value) -> Option<u16> + Send + 'static) {
         self.state.lock().0 = Box::new(answer);
+    }
+
+    pub fn ask_to_wait(&self, retry_after: &'static str) {
+        *self.retry_after.lock() = retry_after;
     }
 
     pub fn calls(&self) -> Vec<Call> {

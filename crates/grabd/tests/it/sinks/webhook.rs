@@ -58,7 +58,10 @@ async fn a_receiver_that_is_down_is_waited_for_with_its_lag_visible() {
     publish(&pool, "o", 9).await;
     failing(&node, "backend", "refused").await;
     let sink = status(&node, "backend").await;
-    assert_eq!(sink["pools"], json!([{"pool": "city", "seq": 0, "lag": 10}]));
+    assert_eq!(
+        sink["pools"],
+        json!([{"pool": "city", "seq": 0, "lag": 10, "error": sink["error"]}])
+    );
     eventually("the lag is in the metrics", async || {
         let metrics = node.platform().get("/metrics").await.text;
         metrics.contains("grabd_sink_lag_events{sink=\"backend\"} 10\n")
@@ -128,21 +131,29 @@ async fn an_event_that_keeps_being_refused_is_a_dead_letter_that_can_be_retried(
 }
 
 #[tokio::test(flavor = "multi_thread")]
-async fn a_receiver_that_hangs_holds_up_no_grab_and_no_other_sink() {
-    let (stuck, well) = (Receiver::start().await, Receiver::start().await);
-    stuck.answer(|_| None);
-    let config = stuck.sink("stuck", "timeout_ms = 600000") + &well.sink("well", "");
-    let node = Launch::new(GRABD).config(&config).start();
-    for index in 0..40 {
-        let pool = node.platform().pool(&format!("p{index}"));
-        pool.create(json!({})).await;
-        pool.publish("o", json!({})).await;
-        pool.grab("o", "w").await.expect(200);
+async fn a_retry_after_that_is_no_number_of_seconds_is_passed_over() {
+    let receiver = Receiver::start().await;
+    let mut node = Launch::new(GRABD).config(&receiver.sink("backend", "")).start();
+    let pool = node.platform().pool("city");
+    pool.create(json!({})).await;
+    for (n, wait) in
+        ["-1", "1e999", "18446744073709551616", "Fri, 31 Dec 9999 23:59:59 GMT"].iter().enumerate()
+    {
+        caught_up(&node, "backend").await;
+        let mut first = Some(429);
+        receiver.ask_to_wait(wait);
+        receiver.answer(move |_| first.take().or(Some(204)));
+        publish(&pool, &format!("o{n}-"), 1).await;
     }
-    caught_up(&node, "well").await;
-    assert_eq!(first_deliveries(well.events()).len(), 120);
-    assert_eq!(status(&node, "stuck").await["lag"], 120);
-    assert_eq!(stuck.called(16).await.len(), 16, "calls at once are bounded");
+    caught_up(&node, "backend").await;
+    assert_eq!(first_deliveries(receiver.events()), pool.events().await);
+
+    // The largest number is a wait of a minute, which does not keep the node from stopping.
+    receiver.ask_to_wait("18446744073709551615");
+    receiver.answer(|_| Some(429));
+    publish(&pool, "last", 1).await;
+    failing(&node, "backend", "429").await;
+    assert!(node.terminate().success());
 }
 
 #[tokio::test(flavor = "multi_thread")]

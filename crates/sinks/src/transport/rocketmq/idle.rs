@@ -5,7 +5,7 @@ use std::time::Duration;
 use parking_lot::Mutex;
 use tokio::time::Instant;
 
-/// A delivery takes one, and puts it back only if all went well:
+/// The connections that are not in use. A delivery takes one, and puts it back only if all went well:
 /// so one that failed or timed out is closed, and no late answer is taken for another's.
 pub(super) struct Idle<C> {
     connections: Mutex<Vec<(C, Instant)>>,
@@ -33,12 +33,11 @@ impl<C> Idle<C> {
         }
     }
 
-    /// What broke one connection has most likely broken the others.
-    pub fn settle<E>(&self, connection: (C, Instant), outcome: Result<(), E>) -> Result<(), E> {
-        match outcome {
-            Ok(()) => self.connections.lock().push(connection),
-            Err(_) => self.connections.lock().clear(),
-        }
-        outcome
+    pub fn put_back(&self, connection: (C, Instant)) {
+        self.connections.lock().push(connection);
+    }
+
+    pub fn close_all(&self) {
+        self.connections.lock().clear();
     }
 }

@@ -2,9 +2,13 @@
 
 mod idle;
 mod remoting;
+mod route;
 
 use std::collections::BTreeMap;
-use std::collections::btree_map::Entry as Slot;
+use std::collections::btree_map;
+use std::num::NonZeroUsize;
+use std::path::PathBuf;
+use std::sync::Arc;
 use std::time::{Duration, UNIX_EPOCH};
 
 use async_trait::async_trait;
@@ -14,9 +18,10 @@ use tokio::time::timeout;
 
 use self::idle::Idle;
 use self::remoting::{Access, Connection};
+use self::route::Queue;
 use super::broker::{self, Key};
-use super::{Failure, Transport, tls};
-use crate::config::Entry;
+use super::{Transport, tls};
+use crate::failure::Failure;
 use crate::message::Message;
 
 const GET_ROUTE: u16 = 105;
@@ -24,13 +29,27 @@ const SEND_BATCH: u16 = 320;
 const SUCCESS: i32 = 0;
 const MESSAGE_ILLEGAL: i32 = 13;
 const NO_TOPIC: i32 = 17;
-const WRITABLE: u32 = 2;
-const MASTER: &str = "0";
-const MOST_QUEUES: u32 = 4096;
-/// As often as Apache's clients ask for the route again.
+/// How long a route is used, which is as long as in Apache's clients.
 const LIFETIME: Duration = Duration::from_secs(30);
-/// A silent name server must leave time for the next.
+/// How long one name server is waited for, so that a silent one leaves time for the next.
 const NAME_SERVER_TIMEOUT: Duration = Duration::from_secs(3);
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Settings {
+    /// The name servers.
+    url: String,
+    topic: String,
+    #[serde(default)]
+    key: Key,
+    #[serde(default)]
+    tls: bool,
+    ca_file: Option<PathBuf>,
+    /// The access key.
+    username: Option<String>,
+    /// The secret key.
+    password: Option<String>,
+}
 
 pub(super) struct RocketMq {
     name_servers: Vec<String>,
@@ -40,28 +59,23 @@ pub(super) struct RocketMq {
     idle: Idle<Link>,
 }
 
+/// A route, and the connections to its brokers. One delivery uses it at a time.
 struct Link {
-    /// In the same order on every node, so that a key always finds the same one.
     queues: Vec<Queue>,
-    /// By address.
-    brokers: BTreeMap<String, Connection>,
-}
-
-#[derive(Debug, PartialEq)]
-struct Queue {
-    broker: String,
-    /// `None` while the broker has no master. Its keys then wait, and keep their order.
-    address: Option<String>,
-    id: u32,
+    /// The connections, by address.
+    brokers: BTreeMap<Arc<str>, Connection>,
 }
 
 impl RocketMq {
-    pub fn new(entry: &mut Entry) -> Result<Self, String> {
+    pub fn new(settings: Settings) -> Result<Self, String> {
         Ok(Self {
-            name_servers: broker::servers(entry, 9876)?,
-            access: Access { tls: tls::if_asked(entry)?, keys: broker::credentials(entry)? },
-            topic: broker::topic(entry, "_-%|", 127)?,
-            key: entry.key.take().unwrap_or_default(),
+            name_servers: broker::servers(&settings.url, "rocketmq", 9876)?,
+            access: Access {
+                tls: tls::if_wanted(settings.ca_file.as_deref(), settings.tls)?,
+                keys: broker::credentials(settings.username, settings.password)?,
+            },
+            topic: broker::topic(settings.topic, "_-%|", 127)?,
+            key: settings.key,
             idle: Idle::new(LIFETIME),
         })
     }
@@ -82,22 +96,23 @@ impl RocketMq {
         let mut server = Connection::open(address, &self.access).await?;
         let reply = server.call(GET_ROUTE, [("topic", self.topic.as_str())], &[]).await?;
         match reply.code {
-            SUCCESS => queues(&reply.body),
+            SUCCESS => route::queues(&reply.body),
             NO_TOPIC => Err(Failure::down(format!("no broker has topic {}", self.topic))),
             _ => Err(Failure::down(reply.complaint())),
         }
     }
 
     async fn produce(&self, link: &mut Link, messages: &[Message]) -> Result<(), Failure> {
-        for (queue, messages) in
-            link.queues.iter().zip(self.key.spread(messages, link.queues.len()))
-        {
+        let count = NonZeroUsize::new(link.queues.len())
+            .ok_or_else(|| Failure::down("the topic has no queue that can be written"))?;
+        for (index, messages) in self.key.spread(messages, count) {
+            let queue = &link.queues[index];
             for request in broker::requests(&messages) {
                 let no_master = || Failure::down(format!("broker {} has no master", queue.broker));
                 let address = queue.address.as_ref().ok_or_else(no_master)?;
                 let broker = match link.brokers.entry(address.clone()) {
-                    Slot::Occupied(slot) => slot.into_mut(),
-                    Slot::Vacant(slot) => {
+                    btree_map::Entry::Occupied(slot) => slot.into_mut(),
+                    btree_map::Entry::Vacant(slot) => {
                         slot.insert(Connection::open(address, &self.access).await?)
                     }
                 };
@@ -132,12 +147,15 @@ impl RocketMq {
         let mut body = Vec::new();
         for message in messages {
             let properties = self.properties(message);
+            let properties_length = u16::try_from(properties.len()).map_err(|_| {
+                Failure::refused("the event's properties are too long for RocketMQ")
+            })?;
             body.put_u32((22 + message.body.len() + properties.len()) as u32);
             // A magic number, a checksum and flags, which the broker fills in.
             body.put_bytes(0, 12);
             body.put_u32(message.body.len() as u32);
             body.put_slice(&message.body);
-            body.put_u16(properties.len() as u16);
+            body.put_u16(properties_length);
             body.put_slice(properties.as_bytes());
         }
         let reply = broker.call(SEND_BATCH, fields, &body).await?;
@@ -149,7 +167,8 @@ impl RocketMq {
         }
     }
 
-    /// The separators are control characters, which no id or trace has.
+    /// A message's properties, as one text. The separators are control characters, which no id or
+    /// trace has.
     fn properties(&self, message: &Message) -> String {
         // A space separates keys, so an order's id that has one is not a key.
         let keys = match &message.order {
@@ -177,78 +196,12 @@ impl Transport for RocketMq {
     async fn send(&self, messages: &[Message]) -> Result<(), Failure> {
         let mut link = self.idle.take_or(self.find_queues()).await?;
         let outcome = self.produce(&mut link.0, messages).await;
-        self.idle.settle(link, outcome)
-    }
-}
-
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
-struct Route {
-    broker_datas: Vec<BrokerData>,
-    queue_datas: Vec<QueueData>,
-}
-
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
-struct BrokerData {
-    broker_name: String,
-    broker_addrs: BTreeMap<String, String>,
-}
-
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
-struct QueueData {
-    broker_name: String,
-    perm: u32,
-    write_queue_nums: u32,
-}
-
-fn queues(route: &[u8]) -> Result<Vec<Queue>, Failure> {
-    let mut route: Route = serde_json::from_str(&quote_keys(&String::from_utf8_lossy(route)))
-        .map_err(|why| Failure::caused_by("the topic's route is unreadable", &why))?;
-    route.queue_datas.sort_by(|a, b| a.broker_name.cmp(&b.broker_name));
-    let mut queues = Vec::new();
-    for data in route.queue_datas.iter().filter(|data| data.perm & WRITABLE != 0) {
-        let broker = route.broker_datas.iter().find(|it| it.broker_name == data.broker_name);
-        let address = broker.and_then(|broker| broker.broker_addrs.get(MASTER));
-        let queue = |id| Queue { broker: data.broker_name.clone(), address: address.cloned(), id };
-        queues.extend((0..data.write_queue_nums.min(MOST_QUEUES)).map(queue));
-    }
-    if queues.is_empty() {
-        return Err(Failure::down("the topic has no queue that can be written"));
-    }
-    Ok(queues)
-}
-
-/// Name servers write a broker's addresses as `{0:"host:port"}`, which is not JSON.
-fn quote_keys(route: &str) -> String {
-    let quote = |piece: &str| match piece.split_once(':') {
-        Some((key, rest)) if key.parse::<u64>().is_ok() => format!("\"{key}\":{rest}"),
-        _ => piece.into(),
-    };
-    route.split_inclusive(['{', ',']).map(quote).collect()
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_route_gives_the_writable_queues_by_broker_name() {
-        let route = br#"{"brokerDatas":[
-            {"brokerAddrs":{0:"b:1",1:"b:2"},"brokerName":"b"},
-            {"brokerAddrs":{"1":"a:2"},"brokerName":"a"},
-            {"brokerAddrs":{0:"c:1"},"brokerName":"c"}],"queueDatas":[
-            {"brokerName":"c","perm":4,"writeQueueNums":8},
-            {"brokerName":"b","perm":6,"writeQueueNums":2},
-            {"brokerName":"a","perm":6,"writeQueueNums":1}]}"#;
-        let queue = |broker: &str, address: Option<&str>, id| Queue {
-            broker: broker.into(),
-            address: address.map(Into::into),
-            id,
-        };
-        let expected =
-            [queue("a", None, 0), queue("b", Some("b:1"), 0), queue("b", Some("b:1"), 1)];
-        assert_eq!(queues(route).unwrap(), expected);
+        if outcome.is_ok() {
+            self.idle.put_back(link);
+        } else if link.0.brokers.values().any(|broker| broker.is_lost) {
+            // What broke one connection has most likely broken the others.
+            self.idle.close_all();
+        }
+        outcome
     }
 }

@@ -18,9 +18,9 @@ use tokio_rustls::TlsConnector;
 use tokio_rustls::client::TlsStream;
 use tokio_util::either::Either;
 
-use crate::transport::Failure;
+use crate::failure::Failure;
 
-/// That of a 4.x client, which servers of both generations answer alike.
+/// The protocol's version: that of a 4.x client, which servers of both generations answer alike.
 const VERSION: u16 = 317;
 const IS_REPLY: u32 = 1;
 const MOST_FRAME_BYTES: u32 = 4 << 20;
@@ -37,6 +37,8 @@ pub(super) struct Connection {
     address: String,
     access: Access,
     requests: i32,
+    /// Whether a call has failed to get an answer.
+    pub is_lost: bool,
 }
 
 #[derive(Deserialize)]
@@ -68,7 +70,13 @@ impl Connection {
             TlsConnector::from(tls).connect(host, socket).await.map(Either::Right)
         };
         let stream = BufReader::new(connect.await.map_err(|why| lost(address, &why))?);
-        Ok(Self { stream, address: address.into(), access: access.clone(), requests: 0 })
+        Ok(Self {
+            stream,
+            address: address.into(),
+            access: access.clone(),
+            requests: 0,
+            is_lost: false,
+        })
     }
 
     pub async fn call<const N: usize>(
@@ -79,7 +87,9 @@ impl Connection {
     ) -> Result<Reply, Failure> {
         self.requests = self.requests.wrapping_add(1);
         let header = self.header(code, fields.into(), body);
-        self.exchange(header.as_bytes(), body).await.map_err(|why| lost(&self.address, &why))
+        let reply = self.exchange(header.as_bytes(), body).await;
+        self.is_lost = reply.is_err();
+        reply.map_err(|why| lost(&self.address, &why))
     }
 
     fn header(&self, code: u16, fields: BTreeMap<&str, &str>, body: &[u8]) -> String {
@@ -108,10 +118,11 @@ impl Connection {
         loop {
             let (length, header_length) =
                 (self.stream.read_u32().await?, self.stream.read_u32().await?);
-            if length > MOST_FRAME_BYTES || header_length.saturating_add(4) > length {
+            let rest = length.checked_sub(4).filter(|&rest| rest >= header_length);
+            let Some(rest) = rest.filter(|_| length <= MOST_FRAME_BYTES) else {
                 return Err(io::Error::other("the answer is not RocketMQ's remoting protocol"));
-            }
-            let mut frame = vec![0; length as usize - 4];
+            };
+            let mut frame = vec![0; rest as usize];
             self.stream.read_exact(&mut frame).await?;
             let body = frame.split_off(header_length as usize);
             let reply: Reply = serde_json::from_slice(&frame)?;

@@ -1,0 +1,194 @@
+//! The task that delivers one pool's events to one sink, in order, while this node has the lease.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use grabd_core::{PoolId, Position};
+use tokio::time::{Instant, sleep, timeout};
+
+use crate::dead_letter;
+use crate::failure::Failure;
+use crate::message::Message;
+use crate::progress::Progress;
+use crate::reader::Reader;
+use crate::sink::Sink;
+
+/// The most messages that are sent to a broker at a time.
+const BATCH: usize = 1000;
+/// The most messages that are read at a time to be sent singly.
+const FEW: usize = 100;
+/// A pool with more events than this to deliver lets those that are up to date read first.
+const FAR_BEHIND: u64 = 1000;
+/// How long a pool goes on sending in one turn. A delivery that takes longer is slow.
+const TURN: Duration = Duration::from_secs(1);
+const FIRST_RETRY: Duration = Duration::from_millis(250);
+const SLOWEST_RETRY: Duration = Duration::from_secs(5);
+const LONGEST_RETRY_AFTER: Duration = Duration::from_secs(60);
+/// The time between looks at a pool that this node can't watch, or at a lease that has run out.
+const PAUSE: Duration = Duration::from_millis(250);
+
+struct PoolDelivery {
+    sink: Arc<Sink>,
+    pool: PoolId,
+    progress: Arc<Progress>,
+    reader: Reader,
+    /// Failures since the position last moved, and how many of them were refusals.
+    failures: u32,
+    refusals: u32,
+    /// How many of the last deliveries were slow.
+    slow_in_a_row: u32,
+    /// The end of a batch that failed. Its events go singly, which finds the one at fault and
+    /// repeats each of the others only once.
+    singly_through: u64,
+}
+
+pub(crate) async fn run(sink: Arc<Sink>, pool: PoolId, progress: Arc<Progress>) {
+    let (shared, reader) = (sink.shared.clone(), Reader::new(sink.clone(), pool.clone()));
+    let mut delivery = PoolDelivery {
+        sink,
+        pool,
+        progress,
+        reader,
+        failures: 0,
+        refusals: 0,
+        slow_in_a_row: 0,
+        singly_through: 0,
+    };
+    while !shared.stop.is_cancelled() {
+        let mut head = shared.engine.watch(&delivery.pool);
+        let seen = head.as_mut().map(|head| *head.borrow_and_update());
+        let before = delivery.progress.at();
+        let outcome = match seen {
+            Some(head) if head == before => Ok(()),
+            _ if delivery.sink.config.takes_pool(&delivery.pool) => {
+                delivery.take_turn(seen.unwrap_or(before)).await
+            }
+            // The sink leaves this pool out, but retention waits for its cursor all the same.
+            _ => {
+                delivery.move_to(seen.unwrap_or(before));
+                Ok(())
+            }
+        };
+        let rest = async {
+            match (outcome, head) {
+                (Err(failure), _) => sleep(delivery.back_off(&failure)).await,
+                (Ok(()), _) if delivery.progress.at() != before => tokio::task::yield_now().await,
+                (Ok(()), Some(mut head)) => drop(timeout(PAUSE, head.changed()).await),
+                (Ok(()), None) => sleep(PAUSE).await,
+            }
+        };
+        shared.stop.run_until_cancelled(rest).await;
+    }
+}
+
+impl PoolDelivery {
+    /// Reads one batch and sends it. Between turns, a pool keeps no event in memory.
+    async fn take_turn(&mut self, head: Position) -> Result<(), Failure> {
+        let sink = self.sink.clone();
+        let _turn = sink.sending.take(self.is_slow()).await;
+        if !self.may_send() {
+            return Ok(());
+        }
+        let (at, is_retry) = (self.progress.at(), self.failures > 0);
+        // How many messages are read, and how many of them go in one delivery.
+        let (most, together) = if is_retry {
+            (1, 1)
+        } else if at.seq < self.singly_through || !sink.config.transport.takes_batches() {
+            (FEW, 1)
+        } else {
+            (BATCH, BATCH)
+        };
+        let is_far_behind = head.seq.saturating_sub(at.seq) > FAR_BEHIND;
+        let reading = sink.shared.reading.take(is_retry || is_far_behind).await;
+        let batch = self.reader.read(at, most).await?;
+        drop(reading);
+
+        let began = Instant::now();
+        for (messages, around) in batch.messages.chunks(together).zip(batch.around.chunks(together))
+        {
+            let (Some(&(before, _)), Some(&(_, after))) = (around.first(), around.last()) else {
+                break;
+            };
+            if !self.may_send() || began.elapsed() > TURN {
+                return Ok(());
+            }
+            // Past the events of types that the sink does not take, so that a retry starts here.
+            self.progress.move_to(before);
+            self.send(messages).await?;
+            self.move_to(after);
+        }
+        self.move_to(batch.end);
+        Ok(())
+    }
+
+    /// Whether the next delivery is likely to be slow. One slow success may be chance.
+    fn is_slow(&self) -> bool {
+        self.slow_in_a_row >= if self.failures > 0 { 1 } else { 3 }
+    }
+
+    fn may_send(&self) -> bool {
+        self.progress.is_leased() && !self.sink.shared.stop.is_cancelled()
+    }
+
+    /// Succeeds when the messages are acknowledged, or are one event that is now a dead letter.
+    async fn send(&mut self, messages: &[Message]) -> Result<(), Failure> {
+        let began = Instant::now();
+        let sent = self.sink.send(messages).await;
+        self.slow_in_a_row =
+            if began.elapsed() > TURN { self.slow_in_a_row.saturating_add(1) } else { 0 };
+        let Err(failure) = sent else { return Ok(()) };
+        match messages {
+            [message] if failure.is_refusal => {
+                self.refusals = self.refusals.saturating_add(1);
+                if self.refusals >= self.sink.config.max_attempts {
+                    return dead_letter::keep(&self.sink, message, failure.why).await;
+                }
+            }
+            [_, .., last] => self.singly_through = last.seq,
+            _ => {}
+        }
+        Err(failure)
+    }
+
+    fn move_to(&mut self, position: Position) {
+        self.progress.move_to(position);
+        self.refusals = 0;
+        if std::mem::take(&mut self.failures) > 0 && self.sink.faults.clear_delivery(&self.pool) {
+            tracing::info!(sink = self.sink.config.name, "a sink is moving again");
+        }
+    }
+
+    /// Notes a failure, and gives the wait before the next try.
+    fn back_off(&mut self, failure: &Failure) -> Duration {
+        self.sink.faults.delivery_failed(&self.pool, &failure.why);
+        let wait = retry_wait(self.failures, failure.retry_after);
+        self.failures = self.failures.saturating_add(1);
+        wait
+    }
+}
+
+impl Drop for PoolDelivery {
+    fn drop(&mut self) {
+        self.sink.faults.clear_delivery(&self.pool);
+    }
+}
+
+fn retry_wait(earlier_failures: u32, retry_after: Duration) -> Duration {
+    let wait = (FIRST_RETRY * (1 << earlier_failures.min(8))).min(SLOWEST_RETRY);
+    // Spread out, so that a receiver which comes back does not meet every pool at once.
+    let wait = wait.mul_f64(0.8 + 0.2 * fastrand::f64());
+    wait.max(retry_after.min(LONGEST_RETRY_AFTER))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_wait_is_bounded_whatever_the_failures_and_the_receiver_say() {
+        let ms = |failures, asked| retry_wait(failures, Duration::from_secs(asked)).as_millis();
+        assert!((199..=250).contains(&ms(0, 0)));
+        assert!((3999..=5000).contains(&ms(u32::MAX, 0)));
+        assert_eq!([ms(0, 7), ms(u32::MAX, u64::MAX)], [7000, 60_000]);
+    }
+}

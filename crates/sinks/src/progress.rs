@@ -1,0 +1,34 @@
+//! What a pool's delivery task and the task that leases its cursor tell each other.
+
+use grabd_core::Position;
+use parking_lot::Mutex;
+use tokio::time::Instant;
+
+pub(crate) struct Progress {
+    /// The last event that the sink is done with, whether or not that is saved yet.
+    at: Mutex<Position>,
+    /// The lease's end by this machine's steady clock, which the database's cannot disturb.
+    lease_until: Mutex<Instant>,
+}
+
+impl Progress {
+    pub fn new(at: Position, lease_until: Instant) -> Self {
+        Self { at: at.into(), lease_until: lease_until.into() }
+    }
+
+    pub fn at(&self) -> Position {
+        *self.at.lock()
+    }
+
+    pub fn move_to(&self, position: Position) {
+        *self.at.lock() = position;
+    }
+
+    pub fn is_leased(&self) -> bool {
+        Instant::now() < *self.lease_until.lock()
+    }
+
+    pub fn extend_lease(&self, until: Instant) {
+        *self.lease_until.lock() = until;
+    }
+}

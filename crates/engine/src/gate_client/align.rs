@@ -19,7 +19,7 @@ pub(crate) async fn align(
     pool: &PoolId,
     mut position: Option<Position>,
 ) -> Result<()> {
-    let Some(known) = node.shield.with(|mirror| mirror.position(pool)) else { return Ok(()) };
+    let Some(known) = node.shield.with(|cache| cache.position(pool)) else { return Ok(()) };
     let mut rebuilt = false;
     loop {
         gate_client.batches.saw(pool, position);

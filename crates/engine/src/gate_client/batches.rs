@@ -129,7 +129,7 @@ async fn exchange(
         contender.direct(false).finish(Err(Error::Overloaded), Stage::Gate);
     }
     let (known, commits) =
-        node.shield.with(|mirror| (mirror.position(pool), mirror.since(pool, position)));
+        node.shield.with(|cache| (cache.position(pool), cache.since(pool, position)));
     commits.iter().flatten().for_each(|commit| projection.push(commit));
     let (known, now) = (known.unwrap_or_default().seq, node.clock.now());
     let attempt = |(it, screened): &(Contender, u64)| Attempt {

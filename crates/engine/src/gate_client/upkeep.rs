@@ -69,7 +69,7 @@ impl Upkeep {
 
 /// Every pool that this node knows, in id order.
 pub(super) fn pools(node: &Node) -> Vec<PoolId> {
-    let positions = node.shield.with(|mirror| mirror.positions());
+    let positions = node.shield.with(|cache| cache.positions());
     let mut pools: Vec<_> = positions.into_iter().map(|(pool, _)| pool).collect();
     pools.sort_unstable();
     pools
@@ -118,7 +118,7 @@ async fn visit(node: &Arc<Node>, gate_client: &GateClient, pool: &PoolId) -> Res
         Some(at) => gate_client.upkeep.state.lock().backlogs.insert(pool.clone(), (queue.len, at)),
         None => gate_client.upkeep.state.lock().backlogs.remove(pool),
     };
-    let known = node.shield.with(|mirror| mirror.position(pool));
+    let known = node.shield.with(|cache| cache.position(pool));
     gate_client.batches.saw(pool, queue.position);
     gate_client.losses.compare(pool, earlier, queue.position, known.unwrap_or_default().seq);
     losses::look(node, gate_client, pool, &queue).await?;

@@ -103,10 +103,10 @@ async fn audits_under_load_raise_no_alarm() {
     pools[0].publish("sale", json!({"slots": 500})).await;
 
     let running = std::cell::Cell::new(8);
-    let lanes = (0..8).map(async |lane: usize| {
-        let pool = &pools[lane % 2];
+    let tasks = (0..8).map(async |task: usize| {
+        let pool = &pools[task % 2];
         for step in 0..25 {
-            let (order, worker) = (format!("o{lane}-{step}"), format!("w{lane}-{step}"));
+            let (order, worker) = (format!("o{task}-{step}"), format!("w{task}-{step}"));
             pool.put(&format!("/orders/{order}"), json!({})).await;
             pool.respond_async().grab("sale", &worker).await;
             let claim = pool.grab(&order, &worker).await;
@@ -128,6 +128,6 @@ async fn audits_under_load_raise_no_alarm() {
             checked += usize::from(report.body["gate_checked"] == true);
         }
     };
-    join(join_all(lanes), audits).await;
+    join(join_all(tasks), audits).await;
     assert!(pools[0].seq().await > 400);
 }

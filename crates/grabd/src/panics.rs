@@ -1,4 +1,4 @@
-//! What a panic does: it stops the process, unless it harms only one client.
+//! What a panic does: it stops the process, unless it harms only one client or one delivery.
 //!
 //! A task that died in silence could leave the writer or a feed stuck for good, while a node that
 //! stops is restarted and loses nothing. But a client must not be able to stop a node, so the code
@@ -25,6 +25,9 @@ pub fn install() {
     std::panic::set_hook(Box::new(|panic| {
         if CONTAINED.get() {
             return report("a request failed with a panic", panic);
+        }
+        if panic.location().is_some_and(grabd_sinks::is_in_broker_client) {
+            return report("a delivery to a broker failed with a panic", panic);
         }
         report("stopping after a panic", panic);
         std::process::exit(EXIT_STATUS);

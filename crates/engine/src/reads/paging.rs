@@ -35,7 +35,10 @@ impl Paging {
 
     /// Reads a cursor that is the platform's own id, in hex so that it is safe in a URL as it stands.
     pub(crate) fn id_cursor<T: FromStr>(&self) -> Result<Option<T>> {
-        let read = |text| String::from_utf8(hex::decode(text).ok()?).ok()?.parse().ok();
+        let read = |text| {
+            let id = String::from_utf8(hex::decode(text).ok()?).ok()?;
+            id.parse().ok().filter(|_| !id.contains(char::is_control))
+        };
         self.cursor.as_deref().map(|text| read(text).ok_or_else(bad_cursor)).transpose()
     }
 }

@@ -182,7 +182,7 @@ async fn grab_verified(
     let (nonce, order) = (spend(app, pool, &grab, solution).await?, grab.order.clone());
     let answer =
         app.grab(visit, pool, Grab { caller: model::Caller::Verified, ..grab }, early).await;
-    if !answer.as_ref().is_err_and(|problem| problem.code.status().is_server_error()) {
+    if !answer.as_ref().is_err_and(|problem| problem.code.status() >= 500) {
         close(app, &nonce, &order).await;
     }
     answer

@@ -8,9 +8,10 @@ use grabd_lab::{API_KEY, Dialect, Node, Reply, Setup, Value, json, token};
 
 use super::{city, launch, rest, send_raw, socket, worker};
 
-const NUMBERS: [&str; 14] = [
+const NUMBERS: [&str; 15] = [
     "0",
     "-1",
+    "20040000",
     "1000000000",
     "4294967295",
     "31622400000",

@@ -18,13 +18,11 @@ async fn ten_thousand_losers_cause_no_sql_and_no_redis_call(setup: Setup) {
             .map(|link| link.traffic())
             .fold((0, 0), |sum, t| (sum.0 + t.mentions, sum.1 + t.requests))
     };
-    for link in &links {
-        link.look_for("the-order");
-        link.look_for("loser");
-    }
+    links.iter().for_each(|link| link.look_for("loser"));
     let pools = open(&grabd, json!({})).await;
     publish(&pools[0], "the-order", 1).await;
     grab(&pools[0], "the-order", "winner").await.expect(200);
+    grab(&pools[0], "no-order", "loser").await.refused(404, "not_found");
     assert!(traffic().0 > 0, "the proxies cannot see a grab");
 
     lose_in_rounds(grabd.node(0), async |losers| {

@@ -131,8 +131,8 @@ impl Shared {
                 Err(_) => Answer::Unknown,
                 Ok(reply) => match reply.status {
                     503 => Answer::Unknown,
-// It has met a pool that it cannot read.
-500 if node < self.released => Answer::Unknown,
+                    // It has met a pool that it cannot read.
+                    500 if node < self.released => Answer::Unknown,
                     409 => Answer::No(reply.code().into()),
                     ..300 if is_publish => {
                         Answer::Order(serde_json::from_value(reply.body).unwrap())

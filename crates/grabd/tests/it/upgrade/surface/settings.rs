@@ -108,7 +108,9 @@ fn facts(binary: &Path, keys: &[Key]) -> Facts {
             let lacks_the_type = said.contains("unknown variant") && !said.contains("`?`");
             if said != unknown.replace(MADE_UP, name) && !lacks_the_type {
                 let key = format!("{table}{name}").replace('\n', "; ");
-                let values = said.split_once("unknown variant `?`").map_or("", |(_, rest)| rest);
+                let choices = ["unknown variant `?`", "` must be "];
+                let values =
+                    choices.iter().find_map(|it| said.split_once(it)).unwrap_or_default().1;
                 facts.extend(quoted(values).map(|value| format!("{key} = {value}")));
                 facts.insert(key);
             }

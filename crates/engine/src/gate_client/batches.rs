@@ -126,7 +126,12 @@ async fn exchange(
     }
     let room = node.options.max_backlog.saturating_sub(node.writer.kept());
     for (contender, _) in contenders.drain(room.min(contenders.len())..) {
-        contender.direct(false).finish(Err(Error::Overloaded), Stage::Gate);
+        // A pool that others have left no room can still be confirmed without a reservation.
+        if node.health.ledger_is_up() && node.writer.kept_in(pool) < node.options.max_backlog {
+            node.writer.submit(node, pool, [contender.direct(false)]);
+        } else {
+            contender.direct(false).finish(Err(Error::Overloaded), Stage::Gate);
+        }
     }
     let (known, commits) =
         node.shield.with(|cache| (cache.position(pool), cache.since(pool, position)));

@@ -101,16 +101,19 @@ impl Run {
     async fn lose(&mut self, pool: usize, order: &Order) -> Result<(), Breach> {
         let node = self.any_node();
         let (node, pool) = (self.nodes[node].clone(), self.pools[pool].0.clone());
+        let head = |run: &Self| run.world.database.log(&pool).len();
+        // A commit can make a node with small bounds start the pool over, so none may come between.
+        let before = head(self);
         for first in [true, false] {
+            sleep(ms(100)).await;
             let (calls, asked) = (node.calls(), Instant::now());
             let answer =
                 node.engine.grab(&pool, self.newcomer(order), Cause::default(), false).await;
             let free = calls == node.calls() && asked == Instant::now();
             require!(
-                first || free || answer.is_ok(),
+                first || free || answer.is_ok() || head(self) > before,
                 "losing is not free: {answer:?} on {order:?}"
             );
-            sleep(ms(100)).await;
         }
         Ok(())
     }

@@ -29,14 +29,24 @@ fn a_seed_replays_exactly() {
     }
 }
 
-/// Changes the answer to the first grab that `forge` has a use for, and gives the judge's complaint.
+fn made(history: &History, request: usize, claim: &Claim) -> bool {
+    let mut events = history.logs.values().flatten().flat_map(|(_, commit)| &commit.events);
+    let first = events.find(|event| event.claim.as_ref().is_some_and(|it| it.id == claim.id));
+    first.is_some_and(|event| event.cause.request_id == Some(request.to_string().into()))
+}
+
+/// Changes the answer to the first grab that made a claim which `forge` has a use for, and gives the
+/// judge's complaint.
+#[track_caller]
 fn complaint(forge: impl Fn(&Claim, &History) -> Option<Result<Outcome>>) -> String {
     let forged = (0..50).find_map(|seed| {
         let mut history = simulate(seed).history;
         let (number, forgery) =
             history.exchanges.iter().enumerate().find_map(|(number, it)| {
                 match (&it.command, &it.answer) {
-                    (Command::Grab { .. }, Some((_, Ok(Outcome::Claim(claim))))) => {
+                    (Command::Grab { .. }, Some((_, Ok(Outcome::Claim(claim)))))
+                        if made(&history, number, claim) =>
+                    {
                         Some((number, forge(claim, &history)?))
                     }
                     _ => None,
@@ -74,8 +84,8 @@ fn the_judge_catches_forged_answers() {
 fn the_judge_catches_a_forged_log() {
     type Log = Vec<(Time, grabd_core::Commit)>;
     let complaint = |forge: &dyn Fn(&mut Log)| {
-        let mut history = simulate(0).history;
-        forge(history.logs.values_mut().next().unwrap());
+        let mut history = simulate(1).history;
+        history.logs.values_mut().filter(|log| log.len() > 3).for_each(forge);
         judge::history(&history).unwrap_err()
     };
     assert!(complaint(&|log| drop(log.remove(2))).contains("follows"));

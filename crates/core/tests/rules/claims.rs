@@ -104,7 +104,8 @@ fn a_pools_time_stands_still_for_a_small_step_back_and_follows_a_large_one() {
         skip 3000
         publish early 1
         skip -3000
-        publish o 1 {"expires_at": 2000} => expired  order.published order.expired
+        publish o 1 {"expires_at": 2000}
+        grab a o                         => !expired
         skip 3600000
         publish ahead 1
         skip -3600000

@@ -45,7 +45,8 @@ impl Connection {
         // Fails only on a connection that is already gone.
         let _ = stream.set_nodelay(true);
         app.metrics.connections.inc();
-        let growth = app.admission.memory.share(Priority::Bulk);
+        // Any head that arrives in two pieces doubles the buffer once, so a little growth is not bulk.
+        let growth = app.admission.memory.share(Priority::Request);
         Self { stream, app, stalled: None, closing: None, growth, _share: share, _open: open }
     }
 

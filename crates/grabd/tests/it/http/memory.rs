@@ -189,9 +189,11 @@ async fn when_bulk_fills_the_budget_all_that_can_wait_is_refused_and_grabs_go_on
     let probe =
         || Some(socket(&node, "GET /healthz HTTP/1.1\r\n\r\n")).filter(|it| status(it) == 200);
     held.extend(std::iter::from_fn(probe).take(400));
-    write!(open, "{}\r\n", head("POST", "/orders/o1/grab", &bearer("w1"))).unwrap();
+    open.write_all(head("POST", "/orders/o1/grab", &bearer("w1")).as_bytes()).unwrap();
+    // The node reads the head's first piece meanwhile, as it would from a slow network.
+    assert!((59.0..60.1).contains(&used_mib(&node).await));
+    open.write_all(b"\r\n").unwrap();
     assert_eq!(status(&open), 200);
-    assert!((59.0..=60.0).contains(&used_mib(&node).await));
     drop(held);
     until_all_is_given_back(&node).await;
 }

@@ -50,11 +50,9 @@ pub fn output_of(command: &mut Command) -> Result<String, String> {
     if output.status.success() {
         Ok(stdout.trim_end().to_owned())
     } else {
-        Err(format!(
-            "{command:?}: {}\n{stdout}{}",
-            output.status,
-            String::from_utf8_lossy(&output.stderr)
-        ))
+        // The cause first: a command line can be pages long, and a log may be cut.
+        let stderr = String::from_utf8_lossy(&output.stderr);
+        Err(format!("{stderr}{stdout}\n{} from {command:?}", output.status))
     }
 }
 

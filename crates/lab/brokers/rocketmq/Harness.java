@@ -5,17 +5,17 @@ import java.io.PrintStream;
 import java.lang.reflect.Field;
 import java.net.InetSocketAddress;
 import java.nio.charset.StandardCharsets;
+import java.util.List;
 import java.util.Objects;
 import org.apache.rocketmq.acl.common.AclClientRPCHook;
 import org.apache.rocketmq.acl.common.SessionCredentials;
 import org.apache.rocketmq.broker.BrokerStartup;
-import org.apache.rocketmq.client.consumer.DefaultLitePullConsumer;
 import org.apache.rocketmq.common.TopicConfig;
+import org.apache.rocketmq.common.message.MessageExt;
 import org.apache.rocketmq.common.message.MessageQueue;
 import org.apache.rocketmq.namesrv.NamesrvStartup;
 import org.apache.rocketmq.store.DefaultMessageStore;
 import org.apache.rocketmq.store.ha.DefaultHAService;
-import org.apache.rocketmq.tools.admin.DefaultMQAdminExt;
 
 /**
  * Runs Apache RocketMQ's name server and broker with one topic, or prints that topic:
@@ -24,6 +24,7 @@ import org.apache.rocketmq.tools.admin.DefaultMQAdminExt;
 final class Harness {
   private static final String TOPIC = "grabd";
   private static final int QUEUES = 4;
+  private static final int PATIENCE_MS = 60_000;
 
   public static void main(String[] args) throws Exception {
     // The libraries' threads would keep a failed harness alive.
@@ -67,32 +68,31 @@ final class Harness {
     return field;
   }
 
+  /** Its successor pulls on threads of its own, and a seek interrupts them in the middle of a call. */
+  @SuppressWarnings("deprecation")
   private static void read(String nameServer) throws Exception {
     var out = new PrintStream(new FileOutputStream(FileDescriptor.out), false, StandardCharsets.UTF_8);
+    System.setProperty("com.rocketmq.remoting.client.connect.timeout", "" + PATIENCE_MS);
     var signer = new AclClientRPCHook(new SessionCredentials("grabd", System.getenv("PASSWORD")));
-    var admin = new DefaultMQAdminExt(signer);
-    admin.setNamesrvAddr(nameServer);
-    admin.start();
-    var consumer = new DefaultLitePullConsumer("reader", signer);
+    var consumer = new org.apache.rocketmq.client.consumer.DefaultMQPullConsumer("reader", signer);
     consumer.setNamesrvAddr(nameServer);
-    consumer.setAutoCommit(false);
-    consumer.setPullBatchSize(500);
+    consumer.setMqClientApiTimeout(PATIENCE_MS);
     consumer.start();
-    var queues = consumer.fetchMessageQueues(TOPIC);
-    consumer.assign(queues);
-    long left = 0;
-    for (MessageQueue queue : queues) {
-      consumer.seekToBegin(queue);
-      left += admin.maxOffset(queue);
-    }
-    while (left > 0) {
-      for (var message : consumer.poll(200)) {
-        out.println(String.join("\t", "message", "" + message.getQueueId(), message.getProperty("__SHARDINGKEY"),
-            message.getKeys().split(" ")[0], message.getTags(),
-            Objects.toString(message.getProperty("traceparent"), ""),
-            new String(message.getBody(), StandardCharsets.UTF_8)));
-        left--;
-      }
+    for (int number = 0; number < QUEUES; number++) {
+      var queue = new MessageQueue(TOPIC, "lab", number);
+      long next = 0;
+      long end;
+      do {
+        var pulled = consumer.pull(queue, "*", next, 500, PATIENCE_MS);
+        for (var message : Objects.requireNonNullElse(pulled.getMsgFoundList(), List.<MessageExt>of())) {
+          out.println(String.join("\t", "message", "" + number, message.getProperty("__SHARDINGKEY"),
+              message.getKeys().split(" ")[0], message.getTags(),
+              Objects.toString(message.getProperty("traceparent"), ""),
+              new String(message.getBody(), StandardCharsets.UTF_8)));
+        }
+        next = pulled.getNextBeginOffset();
+        end = pulled.getMaxOffset();
+      } while (next < end);
     }
     System.exit(0);
   }

@@ -9,10 +9,11 @@ mod rocketmq;
 
 use std::path::Path;
 use std::process::Command;
+use std::sync::{Mutex, PoisonError};
 
 use serde_json::Value;
 
-use crate::process::{Port, Process, Scratch, find_program, run};
+use crate::process::{Port, Process, Scratch, find_program, output_of, run};
 use crate::servers::Certificates;
 
 /// Of the user `grabd`.
@@ -146,11 +147,7 @@ impl Site {
     fn new(kind: Kind) -> Self {
         let folder = Scratch::new(kind.name());
         let source = Path::new(env!("CARGO_MANIFEST_DIR")).join("brokers").join(kind.name());
-        run(Command::new(find_program(&["mvn"]))
-            .args(["--quiet", "--batch-mode", "--file"])
-            .arg(source.join("pom.xml"))
-            .arg("org.apache.maven.plugins:maven-dependency-plugin:3.8.1:build-classpath")
-            .arg(format!("-Dmdep.outputFile={}", folder.file("jars"))));
+        fetch_jars(&source, &folder.file("jars"));
         let jars = std::fs::read_to_string(folder.file("jars")).expect("read the class path");
         let class_path = format!("{}:{jars}", folder.file("classes"));
         run(Command::new(find_program(&["javac"]))
@@ -173,5 +170,22 @@ impl Site {
             .arg("Harness")
             .args(arguments);
         java
+    }
+}
+
+/// Writes the class path of the project in `source` to the file `list`.
+fn fetch_jars(source: &Path, list: &str) {
+    /// Two runs of Maven that fetch the same file can each fail the other.
+    static MAVEN: Mutex<()> = Mutex::new(());
+    let _alone = MAVEN.lock().unwrap_or_else(PoisonError::into_inner);
+    let mut maven = Command::new(find_program(&["mvn"]));
+    maven
+        .args(["--quiet", "--batch-mode", "--update-snapshots", "--file"])
+        .arg(source.join("pom.xml"))
+        .arg("org.apache.maven.plugins:maven-dependency-plugin:3.8.1:build-classpath")
+        .arg(format!("-Dmdep.outputFile={list}"));
+    // A download can break off. The next run fetches only what is still missing.
+    if (0..2).all(|_| output_of(&mut maven).is_err()) {
+        run(&mut maven);
     }
 }

@@ -3,7 +3,7 @@
 use grabd_core::{ClaimId, OrderId, PoolId, Text, Time, WorkerId};
 use uuid::Uuid;
 
-use crate::schema::{Index, Table};
+use crate::schema::{Index, Kind, Table};
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Value {
@@ -92,6 +92,11 @@ pub enum Op {
         table: &'static Table,
         rows: Rows,
     },
+    /// Replaces rows that are known to exist, but for their last column, whose value it ignores.
+    Amend {
+        table: &'static Table,
+        rows: Rows,
+    },
     Delete {
         table: &'static Table,
         keys: Rows,
@@ -102,10 +107,10 @@ pub enum Op {
 
 impl Op {
     /// The types of the values in each row that it gives.
-    pub fn output(&self) -> Vec<crate::schema::Kind> {
+    pub fn output(&self) -> Vec<Kind> {
         let all = |table: &Table| table.columns.iter().map(|column| column.1).collect();
         match self {
-            Self::Now | Self::Guard { .. } => vec![crate::schema::Kind::Int],
+            Self::Now | Self::Guard { .. } => vec![Kind::Int],
             Self::Lock { table, .. } => all(table),
             Self::Get { index, .. } => all(index.table),
             Self::Scan(query) => query.table.columns[..query.width].iter().map(|it| it.1).collect(),
@@ -121,8 +126,18 @@ impl Op {
             | Self::Delete { keys: rows, .. }
             | Self::Guard { rows, .. }
             | Self::Insert { rows, .. }
-            | Self::Put { rows, .. } => !rows.is_empty(),
+            | Self::Put { rows, .. }
+            | Self::Amend { rows, .. } => !rows.is_empty(),
             _ => true,
+        }
+    }
+
+    /// The columns that it overwrites in a row that exists.
+    pub fn replaced(&self) -> &'static [(&'static str, Kind)] {
+        match self {
+            Self::Put { table, .. } => &table.columns[table.key..],
+            Self::Amend { table, .. } => &table.columns[table.key..table.columns.len() - 1],
+            _ => &[],
         }
     }
 }

@@ -90,8 +90,13 @@ impl Value {
 }
 
 pub fn pool_row(pool: &Pool) -> Row {
+    pool_row_with(pool, Value::json(&pool.settings))
+}
+
+/// With a value in place of its settings, for a caller that has no need to encode them.
+pub(crate) fn pool_row_with(pool: &Pool, settings: Value) -> Row {
     let (Position { seq, mark }, rev) = (pool.position, format::guarded_rev(pool.rev));
-    row![&pool.id, seq, mark, FORMAT, pool.at, rev, Value::json(&pool.settings)]
+    row![&pool.id, seq, mark, FORMAT, pool.at, rev, settings]
 }
 
 /// Any fault in the row is [`Error::PoolUnreadable`].
@@ -119,11 +124,16 @@ impl Record for Pool {
 }
 
 pub fn order_row(pool: &PoolId, order: &Order, now: Time) -> Row {
+    order_row_with(pool, order, now, Value::json(&order.terms))
+}
+
+/// With a value in place of its terms, likewise.
+pub(crate) fn order_row_with(pool: &PoolId, order: &Order, now: Time, terms: Value) -> Row {
     let state = &order.state;
     let (stage, due) = (state.stage().as_str(), order.due(now));
     let cell = order.terms.location.map(|location| location.cell());
     let used = state.held + state.retired;
-    let (body, terms) = (Value::json(state), Value::json(&order.terms));
+    let body = Value::json(state);
     row![pool, &state.id, stage, state.born, state.slots, used, cell, due, now, body, terms]
 }
 
@@ -233,11 +243,14 @@ impl Record for Commit {
     const TABLE: &'static Table = &schema::EVENTS;
 
     fn read(row: Cells) -> Result<Self> {
+        let mut events: Vec<_> = row.get("body").parse()?;
+        // Commits are cached by their number of events, and most have one.
+        events.shrink_to_fit();
         Ok(Self {
             from: commit_start(row)?,
             to: Position { seq: row.get("last_seq").count()?, mark: row.get("mark").int()? },
             at: Time(row.get("at").int()?),
-            events: row.get("body").parse()?,
+            events,
         })
     }
 }

@@ -1,18 +1,27 @@
 //! Turns the rules' changes into writes, merged across pools.
 
-use grabd_core::{Changes, EventKind, Pool, PoolId, Time};
+use std::sync::Arc;
+
+use grabd_core::{Book, Changes, EventKind, Pool, PoolId, Text, Time};
 
 use crate::op::{Op, Rows, Value};
-use crate::record::{claim_row, commit_row, order_row, pool_row, review_row, revision_row};
+use crate::record::{
+    claim_row, commit_row, order_row_with, pool_row, pool_row_with, review_row, revision_row,
+};
 use crate::{DeadLetter, Letter, removal, row, schema};
+
+/// Stands for the terms or the settings in a row that is only amended.
+const UNCHANGED: Value = Value::Text(Text::new_static(""));
 
 #[derive(Default)]
 pub(crate) struct Store {
     new_pools: Rows,
     pools: Rows,
+    amended_pools: Rows,
     commits: Rows,
     new_orders: Rows,
     orders: Rows,
+    amended_orders: Rows,
     revisions: Rows,
     labels: Rows,
     dropped_labels: Rows,
@@ -32,21 +41,34 @@ pub(crate) struct Store {
 }
 
 impl Store {
-    pub fn add(&mut self, pool: &PoolId, changes: &Changes, now: Time) {
-        if let Some(row) = &changes.pool {
-            if row.new { &mut self.new_pools } else { &mut self.pools }.push(pool_row(&row.value));
+    /// `book` has the rows as they were before the changes.
+    pub fn add(&mut self, pool: &PoolId, book: &Book, changes: &Changes, now: Time) {
+        match (&book.pool, changes.pool.as_ref().map(|row| &row.value)) {
+            (_, None) => {}
+            (None, Some(new)) => self.new_pools.push(pool_row(new)),
+            (Some(old), Some(new)) if Arc::ptr_eq(&old.settings, &new.settings) => {
+                self.amended_pools.push(pool_row_with(new, UNCHANGED));
+            }
+            (Some(_), Some(new)) => self.pools.push(pool_row(new)),
         }
         self.commits.extend(changes.commit.iter().map(|commit| commit_row(pool, commit)));
         for event in changes.commit.iter().flat_map(|commit| &commit.events) {
             let erased = event.order.as_ref().filter(|_| event.kind == EventKind::OrderErased);
             self.removals.extend(erased.map(|order| removal::row(pool, Some(&order.id), now)));
         }
-        for row in &changes.orders {
-            let mut values = order_row(pool, &row.value, now);
+        for order in changes.orders.iter().map(|row| &row.value) {
+            let (rows, terms) = match book.orders.get(&order.state.id).and_then(Option::as_ref) {
+                None => (&mut self.new_orders, Value::json(&order.terms)),
+                // Retention may have deleted the row of one that has ended.
+                Some(old) if !old.state.has_ended && Arc::ptr_eq(&old.terms, &order.terms) => {
+                    (&mut self.amended_orders, UNCHANGED)
+                }
+                Some(_) => (&mut self.orders, Value::json(&order.terms)),
+            };
+            let values = rows.push_mut(order_row_with(pool, order, now, terms));
             if !changes.wakes.is_empty() {
-                values[schema::ORDERS.position("due")] = changes.due(&row.value, now).into();
+                values[schema::ORDERS.position("due")] = changes.due(order, now).into();
             }
-            if row.new { &mut self.new_orders } else { &mut self.orders }.push(values);
         }
         for (order, label, born) in &changes.labels {
             match born {
@@ -115,9 +137,11 @@ impl Store {
         let mut ops = vec![
             Op::Insert { table: &schema::POOLS, rows: self.new_pools },
             Op::Put { table: &schema::POOLS, rows: self.pools },
+            Op::Amend { table: &schema::POOLS, rows: self.amended_pools },
             Op::Insert { table: &schema::EVENTS, rows: self.commits },
             Op::Insert { table: &schema::ORDERS, rows: self.new_orders },
             Op::Put { table: &schema::ORDERS, rows: self.orders },
+            Op::Amend { table: &schema::ORDERS, rows: self.amended_orders },
             Op::Insert { table: &schema::REVISIONS, rows: self.revisions },
             Op::Delete { table: &schema::LABELS, keys: self.dropped_labels },
             Op::Put { table: &schema::LABELS, rows: self.labels },

@@ -13,7 +13,7 @@ use tokio::time::Instant;
 
 use super::{Batch, Committed, Decisions, MAX_ROUNDS};
 use crate::load::{Books, Load};
-use crate::op::{Op, Row, Rows};
+use crate::op::{Op, Row, Rows, Value};
 use crate::schema::{POOL, POOLS};
 use crate::{Error, Lease, Result, Shard, record, row};
 
@@ -42,7 +42,8 @@ impl Shard {
         context: Context,
         believe: impl Fn(Time, Instant) -> bool,
     ) -> Result<Committed> {
-        let remembered = |book: &Book| Some(version(&record::pool_row(book.pool.as_ref()?)));
+        let remembered =
+            |book: &Book| Some(version(&record::pool_row_with(book.pool.as_ref()?, Value::Null)));
         let attempt = Attempt {
             lease: self.writers.lease().await?,
             versions: recalled.iter().map(remembered).collect(),

@@ -114,7 +114,7 @@ impl<'a> Decisions<'a> {
         let (mut store, mut pools) = (Store::default(), Vec::new());
         for ((batch, made), held) in self.batches.iter().zip(self.made).zip(books.shelf) {
             pools.push(made.unwrap_or_else(endless).map(|Decision { verdicts, changes, now }| {
-                store.add(batch.pool, &changes, now);
+                store.add(batch.pool, &held.book, &changes, now);
                 // A timer can write rows with no event.
                 if let (Some(pool), None) = (&held.book.pool, &changes.pool)
                     && (batch.fence.is_some() || !changes.is_empty())

@@ -39,14 +39,12 @@ pub fn insert(table: &Table) -> String {
 }
 
 /// The tail of an upsert, for PostgreSQL and SQLite.
-pub fn on_conflict(table: &Table) -> String {
-    let names = table.names();
-    let (key, rest) = names.split_at(table.key);
-    if rest.is_empty() {
+pub fn on_conflict(table: &Table, replaced: &[(&str, Kind)]) -> String {
+    if replaced.is_empty() {
         return "ON CONFLICT DO NOTHING".into();
     }
-    let set = join(rest, ", ", |column| format!("{column} = excluded.{column}"));
-    format!("ON CONFLICT ({}) DO UPDATE SET {set}", key.join(", "))
+    let set = join(replaced, ", ", |(column, _)| format!("{column} = excluded.{column}"));
+    format!("ON CONFLICT ({}) DO UPDATE SET {set}", table.key_names.join(", "))
 }
 
 pub fn join<T>(

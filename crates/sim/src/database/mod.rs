@@ -243,6 +243,14 @@ impl State {
             Op::Insert { table, rows }
             | Op::Put { table, rows }
             | Op::Delete { table, keys: rows } => return self.write(session, table, rows, op),
+            Op::Amend { table, rows } => {
+                let (view, mut rows) = (self.view(session), rows.clone());
+                for row in &mut rows {
+                    let (old, last) = (view.get(table.name, &row[..table.key]), row.len() - 1);
+                    row[last] = old.expect("only a row that exists is amended")[last].clone();
+                }
+                return self.write(session, table, &rows, op);
+            }
             Op::Script(text) if text.starts_with(SCHEMA_LOCK) => {
                 self.lock(session, (SCHEMA_LOCK, Vec::new()))?;
             }

@@ -97,7 +97,8 @@ impl Session for InShard {
                 | Op::Delete { table, keys: rows }
                 | Op::Guard { table, rows, .. }
                 | Op::Insert { table, rows }
-                | Op::Put { table, rows } => (*table, table.names(), rows),
+                | Op::Put { table, rows }
+                | Op::Amend { table, rows } => (*table, table.names(), rows),
                 _ => continue,
             };
             assert!(

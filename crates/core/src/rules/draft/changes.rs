@@ -9,7 +9,7 @@ use crate::rules::waves::wake;
 use crate::{Changes, Commit, Label, Order, OrderId, Row};
 
 impl Draft<'_> {
-    pub fn finish(self) -> Changes {
+    pub fn finish(mut self) -> Changes {
         let (book, from, pool) = (self.book, self.start(), self.pool());
         let mut changes = Changes {
             orders: rows(self.orders, &book.orders),
@@ -36,6 +36,8 @@ impl Draft<'_> {
             changes.freed_slots.extend(list.freed.iter().map(|slot| (order.clone(), *slot)));
         }
         if !self.events.is_empty() {
+            // Commits are cached by their number of events.
+            self.events.shrink_to_fit();
             changes.commit =
                 Some(Commit { from, to: pool.position, at: self.now, events: self.events });
             changes.pool = Some(Row { value: pool, new: book.pool.is_none() });

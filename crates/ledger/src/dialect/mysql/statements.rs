@@ -108,13 +108,14 @@ impl Abilities {
                 return matching(head, &table.names()[..table.key], keys, "");
             }
             Op::Insert { table, rows } => return insert(table, rows, ""),
-            Op::Put { table, rows } => {
-                // A table with only a key sets its last column to itself.
-                let set = sql::join(
-                    &table.names()[table.key.min(table.columns.len() - 1)..],
-                    ", ",
-                    |column| format!("{column} = VALUES({column})"),
-                );
+            Op::Put { table, rows } | Op::Amend { table, rows } => {
+                let replaced = match op.replaced() {
+                    // A table with only a key sets its last column to itself.
+                    [] => &table.columns[table.key - 1..],
+                    replaced => replaced,
+                };
+                let set =
+                    sql::join(replaced, ", ", |(column, _)| format!("{column} = VALUES({column})"));
                 return insert(table, rows, &format!(" ON DUPLICATE KEY UPDATE {set}"));
             }
         };

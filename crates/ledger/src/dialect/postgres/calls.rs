@@ -80,9 +80,11 @@ pub(super) fn call(op: &Op) -> Call<'_> {
             let columns = &index.columns[..keys[0].len()];
             (lookup(index.table, columns, ""), index.table, columns.to_vec(), keys)
         }
-        Op::Insert { table, rows } | Op::Put { table, rows } => {
-            let tail =
-                if matches!(op, Op::Put { .. }) { sql::on_conflict(table) } else { String::new() };
+        Op::Insert { table, rows } | Op::Put { table, rows } | Op::Amend { table, rows } => {
+            let tail = match op {
+                Op::Insert { .. } => String::new(),
+                _ => sql::on_conflict(table, op.replaced()),
+            };
             let text = format!(
                 "{} SELECT * FROM {} {tail}",
                 sql::insert(table),

@@ -1,5 +1,6 @@
 //! SQLite. A round of ops runs on one blocking thread, with no hop between statements.
 
+mod checkpoint;
 mod guard;
 
 use std::path::{Path, PathBuf};
@@ -18,10 +19,10 @@ use super::{Connector, LOCK_WAIT_S, Migrations, Session, sql};
 use crate::op::{Op, Row, Rows, Value};
 use crate::{Error, Result};
 
-/// A checkpoint rewrites each page once however often it changed, so rarer ones cost less.
+/// SQLite's own checkpoints are only for when those of [`checkpoint`] fall far behind.
 const PRAGMAS: &str =
     "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA cache_size = -8192;
-    PRAGMA wal_autocheckpoint = 8192; PRAGMA journal_size_limit = 67108864;";
+    PRAGMA wal_autocheckpoint = 32768; PRAGMA journal_size_limit = 67108864;";
 
 pub struct Sqlite {
     file: Arc<Guarded>,
@@ -33,11 +34,13 @@ pub struct Sqlite {
 struct Guarded {
     path: PathBuf,
     guard: parking_lot::Mutex<Option<Guard>>,
+    /// Held while one is under way.
+    checkpoint: Arc<Mutex<()>>,
 }
 
 impl Sqlite {
     pub fn new(path: &Path) -> Self {
-        let file = Guarded { path: path.into(), guard: None.into() };
+        let file = Guarded { path: path.into(), guard: None.into(), checkpoint: Arc::default() };
         Self { file: file.into(), turn: Arc::default() }
     }
 }
@@ -116,12 +119,15 @@ impl Session for SqliteSession {
         if ops.iter().any(|op| matches!(op, Op::Begin)) {
             open.turn = Some(self.turn.clone().lock_owned().await);
         }
-        let file = self.file.clone();
+        let (file, turn) = (self.file.clone(), self.turn.clone());
         let (open, answers) = blocking(move || {
             let answers = run_all(&open.connection, &ops).map_err(|error| file.failed(error))?;
             // After a commit, and before anybody is told of it.
             if let Some(_turn) = open.turn.take_if(|_| open.connection.is_autocommit()) {
                 file.check()?;
+                if matches!(ops.last(), Some(Op::Commit)) && checkpoint::is_due(&open.connection) {
+                    checkpoint::start(&file, &turn);
+                }
             }
             Ok((open, answers))
         })
@@ -212,10 +218,10 @@ fn run(connection: &Connection, op: &Op) -> rusqlite::Result<Rows> {
         Op::Insert { table, rows } => {
             (format!("{} {}", sql::insert(table), values(&rows[0])), rows)
         }
-        Op::Put { table, rows } => (
-            format!("{} {} {}", sql::insert(table), values(&rows[0]), sql::on_conflict(table)),
-            rows,
-        ),
+        Op::Put { table, rows } | Op::Amend { table, rows } => {
+            let tail = sql::on_conflict(table, op.replaced());
+            (format!("{} {} {tail}", sql::insert(table), values(&rows[0])), rows)
+        }
         Op::Delete { table, keys } => (
             format!("DELETE FROM {} WHERE {}", table.name, matching(&table.names()[..table.key])),
             keys,

@@ -187,6 +187,7 @@ suite! {
         values::data_comes_back_with_the_same_values
         values::the_largest_publishes_fit
         values::extreme_integers_and_nulls_survive
+        values::an_amended_row_keeps_its_last_column
     }
     shared: {
         guards::a_guard_does_not_wait_for_a_lock

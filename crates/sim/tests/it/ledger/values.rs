@@ -106,3 +106,14 @@ pub async fn extreme_integers_and_nulls_survive(store: Store) {
     assert_eq!(found, rows);
     assert_eq!(get(vec![]).await, Ok(vec![]));
 }
+
+pub async fn an_amended_row_keeps_its_last_column(store: Store) {
+    let (ledger, table) = (store.migrated().await, &BLOCKED_IPS);
+    let rows = vec![row!["a", 1_i64, "old", 1_i64], row!["b", 2_i64, "old", 2_i64]];
+    let amend = Op::Amend { table, rows: vec![row!["b", 3_i64, "new", 3_i64]] };
+    ledger.raw.write([Op::Put { table, rows: rows.clone() }, amend]).await.unwrap();
+    let keys = vec![row!["a"], row!["b"]];
+    let mut found = ledger.raw.run_one(Op::Get { index: &BLOCKED_IP, keys }).await.unwrap();
+    found.sort();
+    assert_eq!(found, [rows[0].clone(), row!["b", 3_i64, "new", 2_i64]]);
+}

@@ -57,6 +57,8 @@ pub struct Bounds {
     pub cached_workers: usize,
     /// The shield's live claims.
     pub cached_claims: usize,
+    /// How long the shield keeps a row that is not used, at least. It is gone after twice as long.
+    pub keep_for: Duration,
     /// How long a pool is followed after it was last asked about.
     pub follow_for: Duration,
     /// The pools that are followed, besides those that feeds and sinks watch.
@@ -92,6 +94,7 @@ impl Default for Bounds {
             cached_workers: 100_000,
             // About 10 MiB.
             cached_claims: 30_000,
+            keep_for: Duration::from_secs(120),
             follow_for: Duration::from_secs(60),
             followed_pools: 4000,
             dormant_pools: 20_000,

@@ -49,6 +49,9 @@ pub(crate) struct Cache {
     tail: Tail,
     /// The most seats that a look at an order loads.
     pub(super) look: u32,
+    keep_for: Duration,
+    /// When it last dropped its unused rows.
+    cleared_at: Instant,
 }
 
 impl Cache {
@@ -60,6 +63,8 @@ impl Cache {
             claims: Claims::new(bounds.cached_claims),
             tail: Tail::new(bounds.cached_events),
             look: bounds.rules.look,
+            keep_for: bounds.keep_for,
+            cleared_at: Instant::now(),
         }
     }
 
@@ -90,11 +95,17 @@ impl Cache {
         self.pools.followed()
     }
 
-    /// Lets the pools that are no longer in use go dormant.
+    /// Lets the pools that are no longer in use go dormant, and now and then drops unused rows.
     pub fn review(&mut self) {
         self.pools.review();
         if let Some(dropped) = self.pools.take_dropped() {
             self.orders.retain(|(epoch, _), _| !dropped.contains(epoch));
+        }
+        if self.cleared_at.elapsed() >= self.keep_for {
+            self.cleared_at = Instant::now();
+            orders::drop_unused(&mut self.orders);
+            self.workers.drop_unused();
+            self.claims.drop_unused();
         }
     }
 
@@ -124,7 +135,7 @@ impl Cache {
     }
 
     pub(super) fn order(&self, epoch: Epoch, id: &OrderId) -> Option<&Cached> {
-        self.orders.get(&(epoch, id.clone()))
+        self.orders.get(&(epoch, id.clone())).inspect(|cached| cached.used.note())
     }
 
     /// Brings the pool up to what was seen, calling back with each event, and follows it from there.
@@ -214,7 +225,7 @@ impl Cache {
             return;
         }
         let seats = seated.map_or(Seats::Unknown, |seats| Seats::of(seats, &order.terms));
-        self.orders.insert(key.clone(), Cached { order: order.clone(), seats });
+        self.orders.insert(key.clone(), Cached::new(order.clone(), seats));
         for event in later.iter().flat_map(|commit| &commit.events) {
             if event.order.as_ref().is_some_and(|order| order.id == key.1) {
                 orders::apply(&mut self.orders, key.0, event);

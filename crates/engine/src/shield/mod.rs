@@ -16,6 +16,7 @@ mod screening;
 mod seats;
 mod shortcut;
 mod tail;
+mod used;
 mod workers;
 
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};

@@ -1,11 +1,12 @@
 //! The cache's orders, each with its seated workers, bounded by their size.
 
-use grabd_core::{Event, Order, OrderId};
+use grabd_core::{Event, Order, OrderId, OrderStatus};
 use quick_cache::Weighter;
 use quick_cache::unsync::Cache;
 
 use super::cache::Epoch;
 use super::seats::{Change, Seats};
+use super::used::Used;
 
 /// An order's own size, in units of one worker's id.
 const ORDER_WEIGHT: usize = 9;
@@ -14,10 +15,16 @@ const SEATS_PER_UNIT: usize = 4;
 
 pub(super) type Orders = Cache<(Epoch, OrderId), Cached, BySize>;
 
-#[derive(Clone)]
 pub(super) struct Cached {
     pub order: Order,
     pub seats: Seats,
+    pub used: Used,
+}
+
+impl Cached {
+    pub fn new(order: Order, seats: Seats) -> Self {
+        Self { order, seats, used: Used::default() }
+    }
 }
 
 #[derive(Clone)]
@@ -41,6 +48,7 @@ pub(super) fn apply(orders: &mut Orders, epoch: Epoch, event: &Event) {
     let (key, capacity) = ((epoch, state.id.clone()), orders.capacity());
     let seats = state.seated() as usize;
     if let Some(mut cached) = orders.peek_mut(&key) {
+        cached.used.note();
         let before = std::mem::replace(&mut cached.order.state, state.clone()).seated() as usize;
         if let Some(terms) = &event.terms {
             cached.order.terms = terms.clone();
@@ -61,8 +69,13 @@ pub(super) fn apply(orders: &mut Orders, epoch: Epoch, event: &Event) {
     } else if let Some(terms) = &event.terms {
         let order = Order { state: state.clone(), terms: terms.clone() };
         let seats = if seats == 0 { Seats::empty() } else { Seats::Unknown };
-        orders.insert(key, Cached { order, seats });
+        orders.insert(key, Cached::new(order, seats));
     }
+}
+
+/// Drops those that were not used since the last call. An open one stays: its crowd is yet to come.
+pub(super) fn drop_unused(orders: &mut Orders) {
+    orders.retain(|_, it| it.used.take() || it.order.state.stage() == OrderStatus::Open);
 }
 
 /// Makes room for an order that has grown. The cache evicts only on an insert.

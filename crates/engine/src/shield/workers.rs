@@ -4,9 +4,10 @@ use grabd_core::{Time, Worker, WorkerId};
 use quick_cache::unsync::Cache;
 
 use super::cache::Epoch;
+use super::used::Used;
 
 pub(super) struct Workers {
-    rows: Cache<(Epoch, WorkerId), Worker>,
+    rows: Cache<(Epoch, WorkerId), (Worker, Used)>,
     /// When each block ends. They are kept apart, so that a crowd of winners does not push them out.
     blocked: Cache<(Epoch, WorkerId), Time>,
 }
@@ -17,7 +18,12 @@ impl Workers {
     }
 
     pub fn get(&self, epoch: Epoch, id: &WorkerId) -> Option<&Worker> {
-        self.rows.get(&(epoch, id.clone()))
+        self.rows.get(&(epoch, id.clone())).inspect(|it| it.1.note()).map(|it| &it.0)
+    }
+
+    /// Drops the rows that were not used since the last call. Blocks stay.
+    pub fn drop_unused(&mut self) {
+        self.rows.retain(|_, it| it.1.take());
     }
 
     /// The end of the worker's block, if it is known to be blocked. The ledger refuses those that are not known.
@@ -36,6 +42,6 @@ impl Workers {
         } else if !self.blocked.is_empty() {
             self.blocked.remove(&key);
         }
-        self.rows.insert(key, worker.clone());
+        self.rows.insert(key, (worker.clone(), Used::default()));
     }
 }

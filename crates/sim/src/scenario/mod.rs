@@ -63,7 +63,7 @@ pub fn simulate(seed: u64) -> Report {
 
 /// Bounds so small that a short run evicts from every cache, and continues every kind of work.
 fn small_bounds(rng: &mut Rng) -> Bounds {
-    Bounds {
+    let bounds = Bounds {
         rules: limits::Bounds {
             events: rng.usize(2..10),
             sweep: rng.usize(1..3),
@@ -87,7 +87,9 @@ fn small_bounds(rng: &mut Rng) -> Bounds {
         timers: rng.usize(1..3),
         presence_bytes: rng.usize(1000..5000),
         busy_batch: rng.usize(1..4),
-    }
+        ..Bounds::default()
+    };
+    Bounds { keep_for: bounds.follow_for, ..bounds }
 }
 
 struct Run {

@@ -143,3 +143,29 @@ async fn winners_share_commits_only_while_a_crowd_is_losing() {
     }
     assert!(commits[1] * 100 < commits[0] * 85, "{commits:?}");
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_taken_order_is_forgotten_once_nobody_asks_for_it_and_an_open_one_is_not() {
+    let commands = [
+        put_pool("{}"),
+        publish("asked", 1, "{}"),
+        publish("left", 1, "{}"),
+        publish("open", 1, r#"{"tags": ["van"]}"#),
+        grab(1, "asked", "a"),
+        grab(2, "left", "a"),
+    ];
+    let (_, [node]) = start(Setup::Embedded, &commands).await;
+    let is_free = async |order, refusal| {
+        let asked = Instant::now();
+        assert_eq!(told(&race(&node, order, "b").await), refusal);
+        asked.elapsed().is_zero()
+    };
+    assert!(is_free("left", "taken").await);
+    for _ in 0..5 {
+        pass(50_000).await;
+        assert!(is_free("asked", "taken").await);
+    }
+    assert!(is_free("open", "ineligible").await);
+    assert!(!is_free("left", "taken").await);
+    assert_eq!(race(&node, "left", "a").await.unwrap().id, claim_id(2));
+}

@@ -1,5 +1,5 @@
-//! Turns due times into commands. A pool's owner does, and any other node if a timer is overdue. The
-//! rules make a second firing a no-op.
+//! Turns due times into commands. A pool's owner does, and the node next in line if a timer is
+//! overdue. The rules make a second firing a no-op.
 //!
 //! One loop in each lane finds the pools that have timers due, and each of those gets a task until it has none.
 //! The loop looks past such pools, so that one with many timers, or stuck ones, delays no other.
@@ -26,6 +26,9 @@ const BREATH: Duration = Duration::from_millis(2);
 /// How long a timer is left to its pool's owner. It is then still fired within the 250 ms that the
 /// manual gives.
 const OVERDUE_MS: u64 = 130;
+/// How many times as long the nodes further down wait. If all stepped in at once, they would queue for
+/// the pool's lock, and make a slow owner slower.
+const FURTHER_DOWN: usize = 8;
 const MOST_POOLS: usize = 1000;
 /// Looking past a pool's overdue rows costs the database a visit to each. So while any pool has a
 /// task, most looks go back only this far, and a look at everything is this rare.
@@ -101,6 +104,9 @@ async fn leave_to_owner(node: &Node, pool: &PoolId, mut timers: Timers) -> Timer
         // One that is overdue when it is first seen may be as new to the owner.
         let left_ms = OVERDUE_MS.checked_sub(node.clock.now().ms_since(first.0));
         sleep(Duration::from_millis(left_ms.unwrap_or(OVERDUE_MS))).await;
+        for _ in (1..FURTHER_DOWN).take_while(|_| !node.owns_or_is_next(pool)) {
+            sleep(Duration::from_millis(OVERDUE_MS)).await;
+        }
         timers = look_in(node, pool, Some(first.0), 0).await;
         if timers.contains(&first) {
             break;

@@ -120,6 +120,15 @@ impl Node {
         self.owner(pool).is_none()
     }
 
+    /// Whether this node owns the pool, or would if its owner dropped out.
+    pub fn owns_or_is_next(&self, pool: &PoolId) -> bool {
+        let (others, rank) = (self.peers.others.read(), ranking(pool.as_str()));
+        let is_ahead = |peer: &&Arc<Peer>| {
+            rank(peer.id) > rank(self.identity.node) && peer.serving().is_some()
+        };
+        others.values().filter(is_ahead).count() <= 1
+    }
+
     /// Whether the pool's keys in Redis are this node's to tend. An owner that cannot use Redis
     /// leaves that to the next node.
     pub fn tends(&self, pool: &PoolId) -> bool {

@@ -313,6 +313,20 @@ async fn a_timer_is_fired_by_its_owner_alone_and_on_time_without_it() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn only_one_node_steps_in_for_an_owner_that_is_slow_with_a_timer() {
+    let commands = [put_pool(r#"{"hold_ms": 1000}"#), publish("o", 1, "{}")];
+    let (world, nodes) = owned::<5>(Setup::Direct, &commands).await;
+    race(&nodes[0], "o", "a").await.unwrap();
+    nodes[0].sql.plan(Call::Commit, Fate::Slow(600));
+    let trips = || nodes[1..].iter().map(|node| node.sql.transactions()).collect::<Vec<_>>();
+    let before = trips();
+    pass(1250).await;
+    assert_eq!(claims(&world), ["a lapsed"]);
+    pass(2000).await;
+    assert_eq!(trips().iter().zip(before).filter(|(now, before)| *now > before).count(), 1);
+}
+
+#[tokio::test(start_paused = true)]
 async fn one_node_tends_and_audits_a_pool_and_the_next_if_that_one_has_no_redis() {
     let (world, nodes) = owned::<3>(Setup::Gated, &sale(9)).await;
     let all = nodes.each_ref();

@@ -34,6 +34,8 @@ pub(super) struct Batch {
     pub flushes: Vec<oneshot::Sender<()>>,
     /// Where the gate was when it last answered.
     position: Option<Position>,
+    /// It has been sent all the cached commits since it last had a position.
+    sent_all: bool,
     /// When this node last named the pool as busy.
     named_at: Option<Instant>,
     /// Something has come since the last round trip began, if only a commit.
@@ -67,6 +69,7 @@ impl Batches {
     pub fn saw(&self, pool: &PoolId, position: Option<Position>) {
         if let Some(batch) = self.0.lock().get_mut(pool) {
             batch.position = position;
+            batch.sent_all &= position.is_none();
         }
     }
 
@@ -95,7 +98,7 @@ impl Batches {
 async fn send(node: Arc<Node>, pool: PoolId) {
     let Some(gate_client) = &node.gate_client else { return };
     loop {
-        let (contenders, projection, _flushes, position) = {
+        let (contenders, projection, _flushes, position, most_commits) = {
             let mut batches = gate_client.batches.0.lock();
             let Some(batch) = batches.get_mut(&pool) else { return };
             if !std::mem::take(&mut batch.wanted) && batch.contenders.is_empty() {
@@ -104,14 +107,17 @@ async fn send(node: Arc<Node>, pool: PoolId) {
             }
             let count = batch.contenders.len().min(CLAIMS_PER_CALL);
             let contenders: Vec<_> = batch.contenders.drain(..count).collect();
+            // A gate that lacks the pool even so is being rebuilt, and can use none but the latest.
+            let is_lost = batch.position.is_none() && std::mem::replace(&mut batch.sent_all, true);
             (
                 contenders,
                 std::mem::take(&mut batch.projection),
                 std::mem::take(&mut batch.flushes),
                 batch.position,
+                if is_lost { 1 } else { usize::MAX },
             )
         };
-        exchange(&node, gate_client, &pool, contenders, projection, position).await;
+        exchange(&node, gate_client, &pool, contenders, projection, position, most_commits).await;
     }
 }
 
@@ -123,6 +129,7 @@ async fn exchange(
     mut contenders: Vec<(Contender, u64)>,
     mut projection: Projection,
     position: Option<Position>,
+    most_commits: usize,
 ) {
     if !gate_client.is_up_for(pool) {
         node.writer.submit(
@@ -145,7 +152,9 @@ async fn exchange(
     }
     let (known, commits) =
         node.shield.read(|cache| (cache.position(pool), cache.since(pool, position)));
-    commits.iter().flatten().for_each(|commit| projection.push(commit));
+    let commits = commits.unwrap_or_default();
+    let latest = &commits[commits.len().saturating_sub(most_commits)..];
+    latest.iter().for_each(|commit| projection.push(commit));
     let (known, now) = (known.unwrap_or_default().seq, node.clock.now());
     let attempt = |(it, screened): &(Contender, u64)| Attempt {
         entry: Entry::new(it.id, &it.grab, &it.cause, now),

@@ -27,6 +27,7 @@ pub struct MemoryGate {
     births: Arc<AtomicU64>,
     /// The pools on a server of their own, which never answers a node.
     frozen: Arc<Mutex<BTreeSet<PoolId>>>,
+    commits_sent: Arc<AtomicU64>,
 }
 
 /// Everything that a gate held at one moment.
@@ -41,6 +42,11 @@ pub struct Replica {
 impl MemoryGate {
     pub fn replica(&self) -> Replica {
         self.data.lock().clone()
+    }
+
+    /// How many commits it has been sent, repeats included.
+    pub fn commits_sent(&self) -> u64 {
+        self.commits_sent.load(Relaxed)
     }
 
     /// The default replica is a flush.
@@ -123,6 +129,7 @@ impl Gate for MemoryGate {
     }
 
     async fn apply(&self, pool: &PoolId, projection: &Projection) -> Result<Option<Position>> {
+        self.commits_sent.fetch_add(projection.from.len() as u64, Relaxed);
         self.run(pool, |keys| keys.apply(projection))?;
         Ok(self.position(pool))
     }

@@ -196,3 +196,22 @@ async fn unrivalled_grabs_go_past_the_gate_unless_the_pool_gives_pending() {
     assert_eq!([crowd("e").await, crowd("f").await], [0, 50]);
     recovers(&world, 2000).await;
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_gate_that_is_being_rebuilt_is_not_sent_the_same_commits_with_each_grab() {
+    let (world, [node]) = start(Setup::Gated, &[put_pool("{}"), publish("o", 999, "{}")]).await;
+    let sell = async |workers: std::ops::Range<u64>| {
+        for worker in workers {
+            race(&node, "o", &worker.to_string()).await.unwrap();
+        }
+    };
+    sell(0..100).await;
+    (0..2).for_each(|_| node.redis.plan(Call::Rebuild, Fate::Slow(500)));
+    world.gate.evict(&pool(), "state");
+    let before = world.gate.commits_sent();
+    sell(100..150).await;
+    assert_eq!(world.gate.position(&pool()), None);
+    let sent = world.gate.commits_sent() - before;
+    assert!(sent < 300, "{sent} commits");
+    recovers(&world, 2000).await;
+}

@@ -164,10 +164,13 @@ impl Judge<'_> {
                 matches!(result, Err(Error::Refused(Refusal::Taken { .. } | Refusal::AtCapacity)))
             }
         };
+        let mut told = self.told(exchange);
         if history.gated && from_gate && !self.is_calm(sent) {
             fresh = fresh.min(exchange.known);
+            // A node that has dropped the pool from its memory has forgotten what it said of it.
+            told = if exchange.known == 0 { 0 } else { told };
         }
-        let span = fresh.max(self.told(exchange))..=end;
+        let span = fresh.max(told)..=end;
         let times = [Time(sent.0 - SKEW_MS), Time(answered.0 + SKEW_MS)];
         let (claims, refused) = match result {
             Ok(Outcome::Claim(claim)) => (std::slice::from_ref(claim), None),

@@ -1,7 +1,8 @@
 //! After the storm: everything must recover unaided, come to rest, and serve every request.
 
-use grabd_core::{Cause, Command, Grab, Order, OrderStatus, Profile, Settings};
-use grabd_ledger::schema::ORDERS;
+use grabd_core::rules::{self, WANTING_MS};
+use grabd_core::{Cause, Command, Grab, Order, OrderStatus, Pool, Profile, Settings};
+use grabd_ledger::schema::{ORDERS, POOLS};
 use tokio::time::{Instant, sleep, sleep_until};
 
 use super::Run;
@@ -16,6 +17,8 @@ use crate::{judge, require};
 const RECOVERY_MS: u64 = 10_000;
 /// Long enough for the grace that holds get, and for each waiter to be promoted and lapse in turn.
 const MOST_SECONDS_TO_REST: usize = 20;
+/// A few rounds of loading, and a commit.
+const TRIPS_OF_A_TIMER: u64 = 8;
 
 impl Run {
     fn orders(&self, pool: usize) -> Vec<Order> {
@@ -63,17 +66,35 @@ impl Run {
         self.beside_a_sick_pool().await
     }
 
-    /// With no requests, a whole second must pass in which no node begins a transaction.
+    /// With no requests, a whole second must pass in which no node begins a transaction. Orders that
+    /// still want workers may leave no such second, and then their timers must explain all there are.
     async fn come_to_rest(&self) -> Result<(), Breach> {
-        let transactions = || self.nodes.iter().map(|node| node.sql.transactions()).sum::<u64>();
+        let transactions_in = async |time_ms| {
+            let count = || self.nodes.iter().map(|node| node.sql.transactions()).sum::<u64>();
+            let before = count();
+            sleep(ms(time_ms)).await;
+            count() - before
+        };
         for _ in 0..MOST_SECONDS_TO_REST {
-            let before = transactions();
-            sleep(ms(1000)).await;
-            if transactions() == before {
+            if transactions_in(1000).await == 0 {
                 return Ok(());
             }
         }
-        Err("the nodes never come to rest".into())
+        let wanting: usize = (0..self.pools.len()).map(|pool| self.wanting(pool)).sum();
+        let found = transactions_in(WANTING_MS).await;
+        require!(
+            found <= TRIPS_OF_A_TIMER * wanting as u64,
+            "the nodes never come to rest: {found} round trips, while {wanting} orders want workers"
+        );
+        Ok(())
+    }
+
+    fn wanting(&self, pool: usize) -> usize {
+        let rows: Vec<Pool> = self.world.database.rows(&POOLS, &self.pools[pool].0);
+        let now = self.world.clock.now();
+        let wants =
+            |order: &&Order| rules::searches(&rows[0].settings, order, now).next().is_some();
+        self.orders(pool).iter().filter(wants).count()
     }
 
     /// What a sink or a feed would be given from some earlier position.

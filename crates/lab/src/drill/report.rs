@@ -8,7 +8,7 @@ use crate::checker::{Answer, Command, Deliveries, History, Kind, Ledger, Verdict
 /// What happened in a drill, and what was wrong.
 #[derive(Debug, Default)]
 pub struct Report {
-    /// Grabs, by what they were told.
+    /// Grabs and carts, by what they were told.
     pub grabs: BTreeMap<String, u64>,
     pub other_commands: u64,
     /// The ledger's events, by type.
@@ -38,14 +38,15 @@ impl Report {
         verdict: Verdict,
     ) {
         for call in &history.calls {
-            let told = match (&call.command, &call.answer) {
-                (Command::Grab { .. }, Answer::Claim(claim)) => &claim.status,
-                (Command::Grab { .. }, Answer::No(code)) => code,
-                (Command::Grab { .. }, _) => "unknown",
-                _ => {
-                    self.other_commands += 1;
-                    continue;
-                }
+            if !matches!(call.command, Command::Grab { .. } | Command::Buy(_)) {
+                self.other_commands += 1;
+                continue;
+            }
+            let told = match &call.answer {
+                Answer::Claim(claim) => &claim.status,
+                Answer::Cart(_) => "confirmed",
+                Answer::No(code) => code,
+                _ => "unknown",
             };
             *self.grabs.entry(told.into()).or_default() += 1;
         }

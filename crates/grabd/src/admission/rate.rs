@@ -10,6 +10,8 @@ use quick_cache::sync::Cache;
 /// Keys that one limit remembers. The cache keeps those that repeat, so a flood of new keys does not
 /// buy a busy one a fresh burst.
 const KEYS: usize = 200_000;
+/// Nanoseconds between two passes that drop the keys which are back at the steady rate.
+const CLEAR_EVERY: u64 = 60_000_000_000;
 
 /// One limit, applied to each key apart.
 pub struct Rate {
@@ -22,6 +24,7 @@ pub struct Rate {
     hasher: std::hash::RandomState,
     /// When each key will be back at the steady rate.
     due: Cache<u64, Arc<AtomicU64>>,
+    next_clearing: AtomicU64,
 }
 
 impl Rate {
@@ -43,6 +46,7 @@ impl Rate {
             epoch,
             hasher,
             due: Cache::new(if count == 0 { 1 } else { KEYS }),
+            next_clearing: CLEAR_EVERY.into(),
         }
     }
 
@@ -58,6 +62,7 @@ impl Rate {
             return Ok(Duration::ZERO);
         }
         let now = now.saturating_duration_since(self.epoch).as_nanos() as u64;
+        self.clear_out(now);
         let fresh = || Ok::<_, std::convert::Infallible>(Arc::default());
         let Ok(due) = self.due.get_or_insert_with(&self.hasher.hash_one(key), fresh);
         let next = |due: u64| due.max(now) + self.interval;
@@ -66,6 +71,14 @@ impl Rate {
             .map(wait)
             .map_err(wait)
     }
+
+    /// A key that is back at the steady rate is as good as a new one, so forgetting it changes nothing.
+    fn clear_out(&self, now: u64) {
+        let postpone = |at| (at <= now).then_some(now + CLEAR_EVERY);
+        if self.next_clearing.fetch_update(Relaxed, Relaxed, postpone).is_ok() {
+            self.due.retain(|_, due| due.load(Relaxed) > now);
+        }
+    }
 }
 
 #[cfg(test)]
@@ -73,6 +86,16 @@ mod tests {
     use super::*;
 
     const AT_ONCE: Duration = Duration::ZERO;
+
+    #[test]
+    fn quiet_keys_are_forgotten_and_a_limited_one_is_not() {
+        let (rate, start) = (Rate::per_minute(1), Instant::now());
+        let at = |seconds| start + Duration::from_secs(seconds);
+        (0..100).for_each(|key| assert!(rate.take(key, start, AT_ONCE).is_ok()));
+        assert!(rate.take("busy", at(59), AT_ONCE).is_ok());
+        assert!(rate.take("busy", at(61), AT_ONCE).is_err());
+        assert_eq!(rate.due.len(), 1);
+    }
 
     #[test]
     fn admits_the_burst_and_then_the_rate_exactly() {

@@ -1,5 +1,6 @@
 //! Sends one pool's commands to the nodes, and records each in the pool's history.
 
+use std::collections::VecDeque;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::{Duration, Instant};
@@ -28,6 +29,8 @@ pub struct Nodes {
 pub struct Caller {
     pub pool: &'static str,
     pub history: Mutex<History>,
+    /// The latest orders, oldest first.
+    pub shelf: Mutex<VecDeque<String>>,
     pub nodes: Arc<Nodes>,
 }
 

@@ -80,7 +80,8 @@ impl Drill {
         });
         let caller = |kind: &PoolKind| {
             let history = Mutex::new(History { terms: kind.terms(), ..History::default() });
-            (*kind, Arc::new(Caller { pool: kind.name(), history, nodes: nodes.clone() }))
+            let (pool, shelf) = (kind.name(), Mutex::default());
+            (*kind, Arc::new(Caller { pool, history, shelf, nodes: nodes.clone() }))
         };
         let callers: Vec<_> = self.pools.iter().map(caller).collect();
         runtime.block_on(join_all(callers.iter().map(|(kind, caller)| prepare(*kind, caller))));

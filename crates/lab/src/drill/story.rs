@@ -18,6 +18,8 @@ use crate::wait::TIMEOUT;
 /// What a grab says of a worker whom every order admits, and of one without the tag and far away.
 const FIT: &str = r#""tags":["cold"],"location":{"lat":30.001,"lng":120}"#;
 const UNFIT: &str = r#""location":{"lat":31,"lng":120}"#;
+/// The orders of a pool that are left as their stories leave them.
+const SHELF: usize = 200;
 
 pub async fn tell(caller: &Caller, kind: PoolKind, number: u64, mut rng: Rng) {
     let (order_count, crowd_size) = kind.scale();
@@ -45,6 +47,10 @@ pub async fn tell(caller: &Caller, kind: PoolKind, number: u64, mut rng: Rng) {
         caller.request::<IgnoredAny>("POST", "/orders", &body.to_string()).await;
     }
     let ids: Vec<_> = orders.iter().map(|order| order.0.clone()).collect();
+    // The broken recipes cannot cancel, and a ride's own story sees it to its end.
+    if !matches!(kind, PoolKind::Plain | PoolKind::Rides) {
+        close_old_orders(caller, &ids).await;
+    }
     match kind {
         PoolKind::Shop | PoolKind::Coupons => {
             return super::shop::sell(caller, &ids, &crowd[..crowd_size], rng).await;
@@ -55,6 +61,24 @@ pub async fn tell(caller: &Caller, kind: PoolKind, number: u64, mut rng: Rng) {
     let races =
         orders.iter().map(|(order, content)| Race { caller, kind, order, content, crowd: &crowd });
     join_all(races.map(|race| race.run(rng.fork()))).await;
+}
+
+/// Puts these orders on the pool's shelf, and takes off the oldest. One that is still open must be
+/// had once more, and is then cancelled, so that a long drill has no more open orders than a short one.
+async fn close_old_orders(caller: &Caller, new: &[String]) {
+    let old: Vec<_> = {
+        let mut shelf = caller.shelf.lock();
+        shelf.extend(new.iter().cloned());
+        let excess = shelf.len().saturating_sub(SHELF);
+        shelf.drain(..excess).collect()
+    };
+    join_all(old.iter().map(async |order| {
+        if caller.request::<Order>("GET", &format!("/orders/{order}"), "").await.status == "open" {
+            probe(caller, order, true).await;
+            caller.insist(0, order, Command::Cancel, "{}").await;
+        }
+    }))
+    .await;
 }
 
 struct Race<'a> {

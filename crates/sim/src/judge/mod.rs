@@ -203,10 +203,19 @@ impl Judge<'_> {
             require!(is_cart && is_other, "the holder of {seat:?} was refused as {refusal:?}");
         } else {
             let is_true = self.is_true(refusal, grab, &span, times)
-                || is_cart && self.is_true_of_cart(refusal, grab, &span);
+                || is_cart && self.is_true_of_cart(refusal, grab, &span)
+                || made.iter().any(|claim| self.lost_its_draw(claim, refusal, &span));
             require!(is_true, "{refusal:?} was not true in {span:?}");
         }
         Ok(())
+    }
+
+    /// A grab that entered a draw, and is run again after it, hears the draw's verdict.
+    fn lost_its_draw(&self, claim: &ClaimId, refusal: &Refusal, span: &Span) -> bool {
+        let states = self.past.claims.during(claim, span);
+        let has = |test: &dyn Fn(&Claim) -> bool| states.iter().flatten().any(|it| test(it));
+        has(&|it| it.line() == Some(Line::Draw))
+            && has(&|it| it.reason.as_deref() == Some(refusal.code()))
     }
 
     /// A cart that made any claim held all its orders when it had made the last.

@@ -43,6 +43,11 @@ impl<'a> Follower<'a> {
             }
             let head = head.position;
             let sighting = Sighting { id, known, asked, head, commits: &[], row: None };
+            // A transaction that was under way when it was refused may have put it back in the shield.
+            if node.faults.get(id).is_some() {
+                start_over(node, sighting, row);
+                continue;
+            }
             if node.shield.sight(&sighting) {
                 continue;
             }

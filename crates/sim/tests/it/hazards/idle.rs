@@ -1,8 +1,10 @@
 //! Pools that nobody is asking about.
 
 use futures_util::future::join_all;
+use grabd_ledger::FORMAT;
 use grabd_sim::gate::Replica;
 use grabd_sim::say::*;
+use grabd_sim::wire::{Call, Fate};
 
 use super::*;
 
@@ -139,4 +141,24 @@ async fn a_worker_who_takes_a_slot_while_the_holders_are_being_loaded_is_among_t
     let calls = node.calls();
     assert_eq!((told(&race(&node, "o", "m10").await), node.calls()), ("taken", calls));
     assert_eq!(race(&node, "o", "a").await.unwrap().id, claim_id(1));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_mended_pool_does_not_wait_for_the_sweep_after_a_late_commit() {
+    let mut world = World::new(Setup::Direct, 0);
+    world.options.bounds.swept_pools = 1;
+    let (world, [node]) = start_in(world, &[put_pool("{}"), publish("o", 9, "{}")]).await;
+    add_pools(&node, 200).await;
+    pass(3000).await;
+    node.sql.plan(Call::Commit, Fate::SlowReply(500));
+    let damage = async {
+        pass(50).await;
+        let format = world.database.edit_pool(&pool(), "format", (FORMAT + 1).into());
+        pass(440).await;
+        assert_eq!(metric(&[&node], r#"pool_faults{fault="unreadable"}"#), 1);
+        world.database.edit_pool(&pool(), "format", format);
+    };
+    assert_eq!(told(&tokio::join!(race(&node, "o", "a"), damage).0), "confirmed");
+    pass(1100).await;
+    assert_eq!(told(&race(&node, "o", "b").await), "confirmed");
 }

@@ -90,8 +90,8 @@ impl Draft<'_> {
         if let Some(round) = ranking.round(order, entrants.len()) {
             self.as_timer(|draft| draft.decide_entries(order, &round))?;
         }
-        // A slot may be left, with entrants who could not have it now on the waitlist.
-        self.as_timer(|draft| draft.promote(order))
+        // A slot may be left for the waitlist, or the order's ending may have waited for the draw.
+        self.as_timer(|draft| draft.move_on(order))
     }
 
     pub fn decide_round(&mut self, round: &Round) -> Step<Outcome> {

@@ -28,6 +28,11 @@ impl Draft<'_> {
     /// Runs after any change that may free a slot or end the order.
     pub fn advance(&mut self, order: &mut Order) -> Step {
         self.close_draw_if_due(order)?;
+        self.move_on(order)
+    }
+
+    /// Gives free slots to those who wait, and announces an ending that has come.
+    pub fn move_on(&mut self, order: &mut Order) -> Step {
         self.promote(order)?;
         match (order.status(self.now), order.state.ending) {
             // Its entrants get their verdicts first.

@@ -104,6 +104,29 @@ fn the_result_is_the_same_in_one_transaction_in_many_and_after_a_crash_half_way(
 }
 
 #[test]
+fn an_order_completed_during_its_draw_is_announced_whatever_command_ends_the_draw() {
+    for last in [grab(9, "o", "late"), release(1), Command::TickOrder(id("o"))] {
+        let mut desk = table(
+            r#"pool {"draw": {"window_ms": 10, "by": "lottery"}}
+            publish o 1"#,
+        );
+        desk.bounds.entrants = 2;
+        desk.transact(&[1, 2, 3, 4, 5].map(|n| grab(n, "o", &format!("w{n}")).into()));
+        desk.now = desk.now.plus_ms(10);
+        let order = desk.orders[&id("o")].clone();
+        let round = desk.ranking(&order).round(&order, 2).unwrap();
+        desk.run(Command::Decide(round)).unwrap();
+        let winner = desk.claims.values().find(|claim| claim.slot.is_some()).unwrap().id;
+        desk.run(act(winner, ClaimAction::Complete)).unwrap();
+        // The draw turns small with its next round, and any command may then decide the rest.
+        desk.bounds.entrants = 3;
+        _ = desk.run(last.clone());
+        let event = desk.events_after(0).last().unwrap();
+        assert_eq!(event.kind, EventKind::OrderCompleted, "{last:?}");
+    }
+}
+
+#[test]
 fn a_large_draw_is_cancelled_at_once_and_its_entrants_are_told_in_batches() {
     let mut desk = closed(1, 7);
     let seq = desk.seq();

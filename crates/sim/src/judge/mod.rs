@@ -63,6 +63,11 @@ pub fn recovery(world: &World, pool: &PoolId) -> Result<(), Breach> {
     };
     let overdue = orders.iter().find(is_overdue);
     require!(overdue.is_none(), "a timer never fired for {overdue:?}");
+    let is_unannounced = |Order { state, .. }: &&Order| {
+        state.stage() == OrderStatus::Completed && state.ending.is_none() && state.window.is_none()
+    };
+    let silent = orders.iter().find(is_unannounced);
+    require!(silent.is_none(), "no event says that {silent:?} is completed");
     let overdue = rows.rows::<Review>(&REVIEWS, pool).into_iter().find(|it| it.due <= long_ago);
     require!(overdue.is_none(), "a timer never fired for {overdue:?}");
     let head = rows.rows::<Pool>(&POOLS, pool).pop().ok_or("the pool is gone")?;

@@ -62,8 +62,9 @@ async fn load_seats(node: &Node, pool: &PoolId, order: &OrderId) -> Result<()> {
         cache.load_seats(pool, order);
         cache.any_order(pool, order).cloned()
     });
-    let (ledger, Order { state, terms }) =
-        (node.ledger.of(pool), cached.ok_or(Error::Unavailable)?);
+    // Waking the pool may have dropped its rows. That is no failure: the next grab loads the order.
+    let Some(Order { state, terms }) = cached else { return Ok(()) };
+    let ledger = node.ledger.of(pool);
     let (mut seated, size) = (Seated::default(), node.options.bounds.seats_page);
     let mut next = Some(Text::default());
     while let Some(after) = next {

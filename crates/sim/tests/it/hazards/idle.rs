@@ -122,6 +122,32 @@ async fn a_forgotten_pool_is_loaded_once_in_a_storm_however_many_slots_were_sold
 }
 
 #[tokio::test(start_paused = true)]
+async fn losing_is_soon_free_in_a_pool_that_dropped_its_rows_as_it_woke() {
+    let mut world = World::new(Setup::Direct, 0);
+    let bounds = &mut world.options.bounds;
+    (bounds.rules.look, bounds.follow_for) = (0, ms(500));
+    (bounds.missed_events, bounds.followed_events) = (1, 1);
+    world.forwarding = false;
+    let commands = [put_pool("{}"), publish("o", 2, "{}"), grab(1, "o", "a"), grab(2, "o", "b")];
+    let (mut world, [other]) = start_in(world, &commands).await;
+    let node = world.start_node().await;
+    node.engine.watch(&pool()).await;
+    // It has the order without its holders, and then sleeps through too many events.
+    assert_eq!(told(&race(&node, "o", "z").await), "taken");
+    pass(2000).await;
+    for order in ["x", "y", "z"] {
+        run(&other, publish(order, 1, "{}")).await;
+    }
+
+    for _ in 0..3 {
+        assert_eq!(told(&race(&node, "o", "z").await), "taken");
+        pass(100).await;
+    }
+    let calls = node.calls();
+    assert_eq!((told(&race(&node, "o", "z").await), node.calls()), ("taken", calls));
+}
+
+#[tokio::test(start_paused = true)]
 async fn a_worker_who_takes_a_slot_while_the_holders_are_being_loaded_is_among_them() {
     let mut world = World::new(Setup::Direct, 0);
     (world.options.bounds.rules.look, world.options.bounds.seats_page) = (0, 1);

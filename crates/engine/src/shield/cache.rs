@@ -98,10 +98,11 @@ impl Cache {
     /// Lets the pools that are no longer in use go dormant, and now and then drops unused rows.
     pub fn review(&mut self) {
         self.pools.review();
-        if let Some(dropped) = self.pools.take_dropped() {
+        let is_due = self.cleared_at.elapsed() >= self.keep_for;
+        if let Some(dropped) = self.pools.take_dropped(is_due) {
             self.orders.retain(|(epoch, _), _| !dropped.contains(epoch));
         }
-        if self.cleared_at.elapsed() >= self.keep_for {
+        if is_due {
             self.cleared_at = Instant::now();
             orders::drop_unused(&mut self.orders);
             self.workers.drop_unused();
@@ -315,5 +316,31 @@ pub(crate) fn blank(id: &PoolId) -> Pool {
         at: Time::default(),
         rev: 0,
         settings: Arc::default(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_pool_that_starts_over_or_is_forgotten_leaves_no_open_orders_behind() {
+        let mut cache = Cache::new(&Bounds { keep_for: Duration::ZERO, ..Bounds::default() });
+        let state = json!({"id": "o", "seq": 1, "born": 1, "rev": 1, "published_at": 0,
+                           "digest": 0, "slots": 1, "held": 0});
+        let state = serde_json::from_str(&state.to_string()).unwrap();
+        let order = Order { state, terms: Arc::default() };
+        let pool = blank(&"p".parse().unwrap());
+        for _ in 0..3 {
+            cache.start_over(&pool, &[]);
+            cache.learn_order(&pool.id, pool.position, &order, None);
+            (0..3).for_each(|_| cache.review());
+            assert_eq!(cache.orders.len(), 1);
+        }
+        cache.forget(&pool.id, Some(pool.position));
+        cache.review();
+        assert_eq!(cache.orders.len(), 0);
     }
 }

@@ -76,7 +76,7 @@ pub(super) struct Pools {
     dormant: BTreeMap<u64, PoolId>,
     /// Gives out epochs, and places in that line.
     counter: u64,
-    /// The epochs of pools that were dropped, whose orders may still be cached.
+    /// The epochs that have ended, whose orders may still be cached.
     dropped: HashSet<Epoch>,
     bounds: Bounds,
 }
@@ -104,6 +104,7 @@ impl Pools {
         self.counter += 1;
         let (id, epoch) = (pool.id.clone(), self.counter);
         if let Some(known) = self.known.get_mut(&id) {
+            self.dropped.insert(known.epoch);
             (known.pool, known.epoch, known.fresh_until) = (pool, epoch, None);
             known.tell_watchers();
         } else {
@@ -135,8 +136,9 @@ impl Pools {
 
     pub fn remove(&mut self, id: &PoolId) {
         self.followed.remove(id);
-        if let Some(place) = self.known.remove(id).and_then(|known| known.dormant) {
-            self.dormant.remove(&place);
+        if let Some(known) = self.known.remove(id) {
+            known.dormant.map(|place| self.dormant.remove(&place));
+            self.dropped.insert(known.epoch);
         }
     }
 
@@ -161,10 +163,10 @@ impl Pools {
         }
     }
 
-    /// The epochs of the dropped pools, once they are enough to be worth a pass over the cache.
-    pub fn take_dropped(&mut self) -> Option<HashSet<Epoch>> {
-        (self.dropped.len() > self.bounds.dormant_pools / 4)
-            .then(|| std::mem::take(&mut self.dropped))
+    /// The epochs that have ended. A few are not worth a pass over the cache, unless one is due.
+    pub fn take_dropped(&mut self, is_due: bool) -> Option<HashSet<Epoch>> {
+        let most = if is_due { 0 } else { self.bounds.dormant_pools / 4 };
+        (self.dropped.len() > most).then(|| std::mem::take(&mut self.dropped))
     }
 
     /// The followed pools of some kind that need a poll.

@@ -228,6 +228,13 @@ impl Replay {
             old.is_none_or(|it| it.state.retired <= state.retired),
             "a retired slot came back"
         );
+        let taken = |state: &OrderState| state.held + state.retired;
+        require!(
+            old.is_none_or(
+                |it| it.state.retired == state.retired || taken(&it.state) == taken(state)
+            ),
+            "a slot was retired that no claim gave back"
+        );
         let further = tally.seats.keys().filter(|seat| seat.1 > 0).count() as u32;
         let counts = (state.held, state.holders(), state.completed, state.seated(), state.further);
         require!(

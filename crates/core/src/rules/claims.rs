@@ -72,7 +72,9 @@ impl Draft<'_> {
             let problem = format!("must not be above the claim's quantity of {}", claim.quantity);
             return Err(Invalid::new("keep", problem).into());
         };
-        if (act.restock == Some(false) || order.state.erased) && claim.slot.is_some() {
+        // A completed claim keeps its slots, so there is nothing to retire.
+        let gives_back = claim.slot.is_some() && status != ClaimStatus::Completed;
+        if gives_back && (act.restock == Some(false) || order.state.erased) {
             order.state.retired += freed;
         }
         match keep {

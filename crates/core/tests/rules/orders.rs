@@ -224,3 +224,19 @@ fn only_an_order_that_is_over_is_erased_and_it_never_reopens() {
     );
     assert!(desk.orders.values().all(|order| order.terms.labels.iter().count() == 0));
 }
+
+#[test]
+fn a_reservation_that_is_confirmed_after_the_erasure_can_be_completed() {
+    table(
+        r#"
+        pool
+        publish o 2 {"expires_at": 100}
+        tick 500                      => order.expired
+        erase o                       => expired  order.erased
+        drain a o {"reserved_at": 99} => confirmed  confirmed:a
+        drain b o {"reserved_at": 99} => confirmed  confirmed:b
+        complete a o                  => completed  completed:a
+        complete b o                  => completed  completed:b order.completed
+        "#,
+    );
+}

@@ -4,8 +4,8 @@ use super::draft::{Draft, Step, Stop};
 use super::screen::{being_drawn, check_limits, screen};
 use super::seats::Seats;
 use crate::{
-    Bar, Claim, ClaimId, Condition, Grab, Line, Order, Place, Refusal, Return, Text, Thing, Time,
-    Worker, limits,
+    Bar, Claim, ClaimId, Condition, Grab, Line, Order, OrderStatus, Place, Refusal, Return, Text,
+    Thing, Time, Worker, limits,
 };
 
 impl Draft<'_> {
@@ -69,6 +69,9 @@ impl Draft<'_> {
             if order.state.entrants >= limits::ENTRANTS {
                 return Err(Refusal::TAKEN.into());
             }
+        } else if order.status(self.now) == OrderStatus::Expired {
+            // A reservation that was made in time may still win, but nothing would end its wait.
+            return Err(Refusal::Expired.into());
         }
         Ok(seats.vacant()?)
     }

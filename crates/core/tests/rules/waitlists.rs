@@ -141,3 +141,17 @@ fn under_random_commands_no_waiter_is_ever_stranded() {
     }
     assert!(passed_over > 1000, "the workload passed over only {passed_over} waiters");
 }
+
+#[test]
+fn a_reservation_drained_after_the_expiry_joins_no_waitlist() {
+    table(
+        r#"
+        pool {"waitlist": 1}
+        publish o 2 {"expires_at": 10, "max_per_worker": 2}
+        grab a o
+        tick 10 => order.expired
+        drain b o {"reserved_at": 5, "wait": true, "quantity": 2} => !expired  rejected:b*2:expired
+        drain c o {"reserved_at": 5, "wait": true}                => confirmed  confirmed:c
+        "#,
+    );
+}

@@ -46,7 +46,7 @@ impl Draft<'_> {
 
     /// Whether one transaction cannot take all of the order's entrants. One that data format 1 left
     /// has no secret to rank by, and so is always taken whole.
-    pub fn has_large_draw(&self, order: &Order) -> bool {
+    fn has_large_draw(&self, order: &Order) -> bool {
         order.state.entrants as usize > self.context.bounds.entrants
             && order.state.window.as_ref().is_some_and(|window| !window.secret.is_empty())
     }
@@ -67,15 +67,21 @@ impl Draft<'_> {
         Ok(entrants)
     }
 
-    pub fn close_draw_if_due(&mut self, order: &mut Order) -> Step {
-        if !order.state.draw_is_closed(self.now) || self.has_large_draw(order) {
-            return Ok(());
+    /// The order's entrants, if this transaction has them all. It has not if the draw is large, or was
+    /// large when the transaction began. The order's timer then takes over.
+    pub fn all_entrants(&mut self, order: &Order) -> Step<Option<Vec<Claim>>> {
+        if self.has_large_draw(order) {
+            return Ok(None);
         }
         let entrants = self.entrants(order)?;
-        // This transaction may have decided those that the scan found. A timer then finds the rest.
-        if entrants.len() < order.state.entrants as usize {
+        Ok((entrants.len() >= order.state.entrants as usize).then_some(entrants))
+    }
+
+    pub fn close_draw_if_due(&mut self, order: &mut Order) -> Step {
+        if !order.state.draw_is_closed(self.now) {
             return Ok(());
         }
+        let Some(entrants) = self.all_entrants(order)? else { return Ok(()) };
         self.load_workers(&entrants)?;
         let Some(window) = self.window(order).cloned() else { return Ok(()) };
         let mut ranking = Ranking::new(order, &window);

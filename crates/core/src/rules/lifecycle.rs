@@ -34,13 +34,16 @@ impl Draft<'_> {
     /// Gives free slots to those who wait, and announces an ending that has come.
     pub fn move_on(&mut self, order: &mut Order) -> Step {
         self.promote(order)?;
-        match (order.status(self.now), order.state.ending) {
-            // Its entrants get their verdicts first.
-            _ if self.has_large_draw(order) || order.state.draw_is_closed(self.now) => Ok(()),
-            (OrderStatus::Completed, None) => self.announce(order, Ending::Completed),
-            (OrderStatus::Expired, None) => self.announce(order, Ending::Expired),
-            _ => Ok(()),
+        let ending = match (order.status(self.now), order.state.ending) {
+            (OrderStatus::Completed, None) => Ending::Completed,
+            (OrderStatus::Expired, None) => Ending::Expired,
+            _ => return Ok(()),
+        };
+        // Its entrants get their verdicts first, unless they can all be told now.
+        if order.state.draw_is_closed(self.now) || self.all_entrants(order)?.is_none() {
+            return Ok(());
         }
+        self.announce(order, ending)
     }
 
     /// Ends the order, and with it every wait. The sweep ends the rest of a large draw.

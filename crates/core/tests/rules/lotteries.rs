@@ -1,7 +1,8 @@
 //! What an entrant can check of a lottery, whether one transaction decides it or many.
 
 use grabd_core::{
-    Claim, ClaimAction, ClaimStatus, Command, Drawn, EventKind, Grab, Lottery, Outcome, Request,
+    Assign, Claim, ClaimAction, ClaimStatus, Command, Drawn, EventKind, Grab, Lottery, Outcome,
+    Request,
 };
 use grabd_desk::desk::Desk;
 use grabd_desk::say::*;
@@ -124,6 +125,25 @@ fn an_order_completed_during_its_draw_is_announced_whatever_command_ends_the_dra
         let event = desk.events_after(0).last().unwrap();
         assert_eq!(event.kind, EventKind::OrderCompleted, "{last:?}");
     }
+}
+
+#[test]
+fn every_entrant_is_told_when_a_completed_order_s_large_draw_turns_small() {
+    let mut desk = table(
+        r#"pool {"draw": {"window_ms": 10, "by": "lottery"}}
+        publish o 1"#,
+    );
+    desk.bounds.entrants = 2;
+    desk.transact(&[1, 2, 3].map(|n| grab(n, "o", &format!("w{n}")).into()));
+    desk.run(Command::Assign(Assign::new(claim_id(9), id("o"), id("chosen")))).unwrap();
+    desk.run(act(claim_id(9), ClaimAction::Complete)).unwrap();
+    desk.run(release(1)).unwrap();
+    desk.now = desk.now.plus_ms(10);
+    desk.fire_timers();
+    for entrant in [2, 3] {
+        assert_eq!(desk.claims[&claim_id(entrant)].reason.as_deref(), Some("taken"));
+    }
+    assert_eq!(desk.events_after(0).last().unwrap().kind, EventKind::OrderCompleted);
 }
 
 #[test]

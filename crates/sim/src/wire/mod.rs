@@ -82,9 +82,10 @@ impl Wire {
         })))
     }
 
-    /// Nothing moves either way, and then all of it arrives.
+    /// Nothing moves either way, and then all of it arrives. It never shortens an earlier hold.
     pub fn hold(&self, for_ms: u64) {
-        self.0.lock().held_until = Instant::now() + ms(for_ms);
+        let mut state = self.0.lock();
+        state.held_until = state.held_until.max(Instant::now() + ms(for_ms));
     }
 
     /// Every call fails at once.

@@ -17,6 +17,8 @@ use super::table::table;
 /// Gives each of a seed's batches to `run`, with time passing and timers often late.
 fn random_batches(seed: u64, mut run: impl FnMut(&mut Desk, Vec<Request>)) -> Desk {
     let (mut desk, mut load) = (Desk::default(), Workload::new(seed));
+    // Large draws. One transaction leaves part of their work to the next, so the tests that compare
+    // runs with different transactions use lower seeds.
     if seed % 1000 >= 200 {
         desk.bounds.entrants = 1;
     }

@@ -53,6 +53,10 @@ fn latest() -> Op {
     Query::new(&VERSIONS).last(1, &["version"])
 }
 
+fn record(version: usize) -> Op {
+    Op::Insert { table: &VERSIONS, rows: vec![row![version as u64]] }
+}
+
 fn version(rows: &Rows, known: usize) -> Result<usize> {
     match rows.first().map_or(Ok(0), |row| VERSIONS.cells(row).get("version").count())? {
         found if found > known => Err(Error::Setup(format!(
@@ -155,7 +159,11 @@ async fn apply(connections: &Connections, plan: &Migrations, from: usize) -> Res
     match run(connections, plan, &last, Some(from)).await? {
         Ran::Now => Ok(true),
         Ran::ByAnother => Ok(false),
-        Ran::Before => run(connections, plan, &Step::default(), Some(from)).await.map(|_| true),
+        // With no read before it: Vitess refuses a write in a transaction that has read other shards.
+        Ran::Before => match connections.write([record(from + 1)]).await {
+            Err(Error::Duplicate(_)) => Ok(false),
+            result => result.map(|()| true),
+        },
     }
 }
 
@@ -184,7 +192,7 @@ async fn run(
         ops.extend(plan.short_wait.map(|sql| Op::Script(sql.into())));
     }
     ops.extend((!step.sql.is_empty()).then(|| Op::Script(step.sql.clone())));
-    ops.extend(from.map(|from| Op::Insert { table: &VERSIONS, rows: vec![row![from as u64 + 1]] }));
+    ops.extend(from.map(|from| record(from + 1)));
     ops.extend((!step.online).then_some(Op::Commit));
     match lease.run(ops).await {
         Err(Error::Exists(_)) => Ok(Ran::Before),
